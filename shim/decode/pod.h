@@ -29,7 +29,7 @@ struct pod_facts {
     struct pod_common *common;
     atom_t node, nominated;
     atom_t time_record; /* See shim/decode/time_record.h. */
-    enum pod_phase phase;
+    enum pod_phase phase : 8;
     bool terminating, gated, is_demand;
     bool timed_out; /* monoq failed the pod because its Hard gang timed out. */
     /* The pod was already bound, and had a record, when it was first seen. */

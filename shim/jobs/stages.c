@@ -137,7 +137,7 @@ void job_act(struct shim *shim, const struct action *action)
 
 static bool runs(const struct pod *pod)
 {
-    return pod_node(pod) && !pod->facts.terminating && !pod->leaves_by_ms;
+    return pod_node(pod) && !pod->facts.terminating && !pod_rare(pod)->leaves_by_ms;
 }
 
 void job_admit_as_it_is(struct shim *shim, struct job *job)

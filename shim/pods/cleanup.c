@@ -70,7 +70,7 @@ static enum stay_reason judge(const struct shim *shim, struct pod *pod,
         return STAY_NO_CONTROLLER;
     if (rule->spares_pvcs && pod->facts.pvcs.count && !common->disruption.wants_moving)
         return STAY_HAS_PVC;
-    return pod->leaves_by_ms > shim->now_ms ? STAY_LEAVING : STAY_NONE;
+    return pod_rare(pod)->leaves_by_ms > shim->now_ms ? STAY_LEAVING : STAY_NONE;
 }
 
 static struct ended_pod judge_by_all(const struct shim *shim, struct pod *pod, uint32_t filters)
@@ -129,16 +129,16 @@ static void on_reply(struct shim *shim, struct object *object, const struct repl
     struct pod *pod = (struct pod *)object;
     log_limited(LOG_WARNING, "pod %s has ended, but cannot be removed: %s", object->key,
                 reply->message);
-    pod->leaves_by_ms =
+    pod_ensure_rare(pod)->leaves_by_ms =
         shim->now_ms + backoff_ms(pod_ensure_rare(pod)->refusals++, MINUTE_MS, HOUR_MS);
-    sweep_by(shim, pod->leaves_by_ms);
+    sweep_by(shim, pod_rare(pod)->leaves_by_ms);
 }
 
 /* An eviction needs no right that monoq lacks, and no budget covers a pod that has ended. */
 static void remove_pod(struct shim *shim, const struct ended_pod *ended)
 {
     struct object *object = &ended->pod->object;
-    ended->pod->leaves_by_ms = NEVER;
+    pod_ensure_rare(ended->pod)->leaves_by_ms = NEVER;
     const char *cause = ended->kind == MOVE_FAILED ? "since it has failed" : "since it has ended";
     outbox_event(shim, object, EVENT_NORMAL, "Removed", "Removed under the DeschedulerPolicy, %s",
                  cause);
@@ -166,7 +166,7 @@ static void sweep(struct timer *timer UNUSED, void *context)
         if (ended->reason == STAY_IN_GANG)
             next_ms = MIN(next_ms, shim->now_ms + SWEEP_EVERY_MS);
         if (ended->reason == STAY_LEAVING)
-            next_ms = MIN(next_ms, pod->leaves_by_ms);
+            next_ms = MIN(next_ms, pod_rare(pod)->leaves_by_ms);
         if (ended->reason || most <= 0)
             continue;
         if (removed >= policy->per_minute || !store_is_complete(&shim->store) ||

@@ -216,7 +216,7 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
     /* This is wider than the core's critical pods, which leave out daemons of negative priority. */
     bool is_infrastructure = daemon || facts->common->priority >= SYSTEM_CRITICAL_PRIORITY;
     const struct pod_group *group = pod_group_of(shim, pod);
-    bool is_deleted = facts->terminating && !pod->leaves_by_ms && !pod->is_foreign;
+    bool is_deleted = facts->terminating && !pod_rare(pod)->leaves_by_ms && !pod->is_foreign;
     return (struct disruption){
         .never_preempts = facts->common->never_preempts || (group && group->facts.never_preempts),
         .daemon = daemon,
@@ -252,7 +252,7 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .started_ms = facts->bound_ms,
         .stays_until_ms = stays_until_ms(facts),
         .leaves_by_ms =
-            facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod->leaves_by_ms,
+            facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod_rare(pod)->leaves_by_ms,
         .backoff_until_ms = pod_rare(pod)->backoff_until_ms,
     };
 }

@@ -67,8 +67,9 @@ static void begin(struct shim *shim, const struct action *action, const char *ca
     const struct object *beneficiary = action->beneficiary;
     const struct job *job = job_of(shim, victim);
     rare->grace_ms = action->grace_ms;
-    victim->leaves_by_ms = shim->now_ms + LEAVING_SLACK_MS +
-                           (action->grace_ms ? action->grace_ms : victim->facts.common->grace_ms);
+    pod_ensure_rare(victim)->leaves_by_ms =
+        shim->now_ms + LEAVING_SLACK_MS +
+        (action->grace_ms ? action->grace_ms : victim->facts.common->grace_ms);
     atom_assign(&rare->evicted_for, beneficiary ? beneficiary->key : NULL);
     rare->evicted_for_kind = beneficiary ? beneficiary->kind : KIND_POD;
     rare->eviction_rule = action->rule;
@@ -93,7 +94,7 @@ void eviction_begin(struct shim *shim, const struct action *action)
 
 void eviction_begin_with_job(struct shim *shim, struct pod *pod, const char *cause)
 {
-    if (pod->leaves_by_ms || timer_is_set(&pod_rare(pod)->spared))
+    if (pod_rare(pod)->leaves_by_ms || timer_is_set(&pod_rare(pod)->spared))
         return;
     begin(shim, &(struct action){ACTION_EVICT, pod, .rule = EVICT_UNWANTED}, cause);
     store_touch(&shim->store, &pod->object);
@@ -127,7 +128,7 @@ void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
     struct pod_rare *rare = pod_ensure_rare(victim);
     struct object *beneficiary = beneficiary_of(shim, victim);
     log_limited(LOG_WARNING, "pod %s cannot be evicted: %s", object->key, why);
-    victim->leaves_by_ms = 0;
+    rare->leaves_by_ms = 0;
     rare->awaits_suspension = false;
     timer_set(&shim->timers, &rare->spared,
               shim->now_ms + backoff_ms(rare->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
@@ -217,7 +218,7 @@ static void on_eviction_reply(struct shim *shim, struct object *object, const st
 void eviction_confirm(struct shim *shim, struct pod *victim)
 {
     struct pod_rare *rare = victim->rare;
-    if (!rare || !rare->eviction_cause || !victim->leaves_by_ms || rare->ready_to_evict.list ||
+    if (!rare || !rare->eviction_cause || !rare->leaves_by_ms || rare->ready_to_evict.list ||
         shim->closing)
         return;
     const struct object *beneficiary = beneficiary_of(shim, victim);

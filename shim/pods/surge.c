@@ -144,7 +144,7 @@ static void send_patch(struct shim *shim, struct pod *pod)
 static bool needs_patch(const struct shim *shim, const struct pod *pod)
 {
     /* Until the last leader's moves are known, it is unclear which pods should stay detached. */
-    if (pod->object.gone || pod->facts.terminating || pod->leaves_by_ms ||
+    if (pod->object.gone || pod->facts.terminating || pod_rare(pod)->leaves_by_ms ||
         !shim->move_record.is_restored || shim->options.dry_run || shim->closing)
         return false;
     if (pod->facts.common->detached.hash)

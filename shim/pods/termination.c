@@ -38,7 +38,7 @@ int64_t pod_replicas_wanted(const struct shim *shim, const struct pod *pod)
 static void expect_replacement(struct shim *shim, struct pod *pod)
 {
     /* The room of monoq's own victims is already reserved for their beneficiary. */
-    if (!pod->info || !pod->facts.node || pod->leaves_by_ms || shim->closing ||
+    if (!pod->info || !pod->facts.node || pod_rare(pod)->leaves_by_ms || shim->closing ||
         shim->options.standby || pod->is_foreign)
         return;
     int64_t replicas = pod_replicas_wanted(shim, pod);

@@ -90,7 +90,8 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
 static void explain_placed(struct explanation *explanation, const struct pod *pod)
 {
     const char *node = pod_node(pod);
-    const char *verb = pod->facts.terminating || pod->leaves_by_ms ? "Stopping on" : "Running on";
+    const char *verb =
+        pod->facts.terminating || pod_rare(pod)->leaves_by_ms ? "Stopping on" : "Running on";
     bool is_dry = explanation->query->shim->options.dry_run;
     if (!pod->facts.node)
         verb = is_dry ? "Would be bound to" : "Being bound to";

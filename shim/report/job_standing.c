@@ -24,7 +24,7 @@ static struct job_pods count_pods(const struct job *job, atom_t pod_set)
     for (const struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
         if (pod_set && pod->job_set != pod_set)
             continue;
-        if (pod->facts.terminating || pod->leaves_by_ms)
+        if (pod->facts.terminating || pod_rare(pod)->leaves_by_ms)
             pods.stopping++;
         else
             ++*(pod_node(pod) ? &pods.running : &pods.waiting);

@@ -23,7 +23,7 @@ void shim_each_wait(const struct shim *shim, const struct visibility *visibility
 {
     shim_each_job(shim, visibility, visit_job, &(struct wait_visit){shim, visit, context});
     MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
-        if (!pod->usage.waits || !pod->application || pod_waits_at_gate(pod) ||
+        if (!pod->waits_alone || !pod->application || pod_waits_at_gate(pod) ||
             !visibility_includes(visibility, pod->object.namespace))
             continue;
         struct usage_key key = usage_key_of(pod->application);

@@ -33,7 +33,7 @@ struct pod_view pod_view(const struct pod *pod)
         .priority = pod->facts.common->priority,
         .created_ms = pod->facts.created_ms,
         .bound_ms = pod->facts.bound_ms,
-        .is_being_evicted = pod->leaves_by_ms != 0,
+        .is_being_evicted = pod_rare(pod)->leaves_by_ms != 0,
         .is_terminating = pod->facts.terminating,
     };
 }

@@ -38,7 +38,6 @@ struct demand_pods {
 struct pod_usage {
     struct requirements *charged; /* What `meter` counts for the pod, or NULL. */
     struct usage_meter *meter;
-    bool waits; /* By itself, and not as part of a job. */
 };
 
 /* The categories in which an application counts its pods. */
@@ -77,7 +76,7 @@ struct pod_rare {
     /* shim/pods/eviction.c */
     atom_t evicted_for, eviction_cause;
     struct list_link ready_to_evict; /* Also the link in `ready_to_nominate`. */
-    int64_t backoff_until_ms;
+    int64_t leaves_by_ms, backoff_until_ms;
     int64_t grace_ms;    /* The grace period of its eviction, or 0 for the pod's own. */
     struct timer spared; /* Set for a while after an eviction of the pod was refused. */
     unsigned refusals;
@@ -141,7 +140,6 @@ struct pod {
 
     /* shim/pods/eviction.c */
     atom_t nominated;
-    int64_t leaves_by_ms;
 
     struct pod_usage usage;
     struct claim_user *claims; /* shim/devices/claim_user.h; NULL if it uses no devices. */
@@ -158,6 +156,7 @@ struct pod {
     enum pod_category category : 3;
     bool warned : 1; /* An Event has said that the pod's own queue label is ignored. */
     bool told_ignored : 1, told_gated : 1;
+    bool waits_alone : 1;   /* shim/usage/usage.c: it waits, and not as part of a job. */
     bool has_bad_limit : 1; /* shim/pods/time_limit.c */
 
     /* shim/pods/membership.c and shim/pods/foreign.c */

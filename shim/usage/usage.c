@@ -103,9 +103,9 @@ static void meter_pod(struct shim *shim, struct pod *pod, int64_t now_ms)
 void usage_review_pod(struct shim *shim, struct pod *pod)
 {
     bool is_pending = pod_is_live(pod) && !pod->facts.node;
-    if (pod->usage.waits && !is_pending)
+    if (pod->waits_alone && !is_pending)
         end_wait(shim, pod->application, pod->facts.created_ms, pod->facts.node);
-    pod->usage.waits = is_pending && pod->application && !(pod->job_gang && pod->job_gang->object);
+    pod->waits_alone = is_pending && pod->application && !(pod->job_gang && pod->job_gang->object);
     if (shim->usage)
         meter_pod(shim, pod, shim->now_ms);
 }
