@@ -96,6 +96,7 @@ void shim_free(struct shim *shim)
     devices_free(shim->devices);
     store_clear(&shim->store);
     map_clear(&shim->applications);
+    counts_clear(&shim->unpinned);
     map_clear(&shim->pvc_users);
     map_clear(&shim->volume_users);
     atoms_clear(&shim->foreign_schedulers);

@@ -13,7 +13,7 @@ static void check_quota(struct review *review, const struct application *applica
                         const struct pod *pod, const char *uid, struct promise_spec spec)
 {
     const struct namespace_object *namespace = application_namespace(review->shim, application);
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     SCOPED_TEXT char *key = object_key(review->namespace, application->name);
     /* All pods of one application count once against max_applications. */
     atom_t revision_group = atom_new(text_or(pod->facts.common->membership.revision_group, key));
@@ -128,7 +128,7 @@ void review_resize(struct review *review)
         review_refuse(review, REFUSED_REJECTED,
                       "monoq has not seen this pod's node yet; try again");
     if (!pod_node(stored) || !stored->info || !stored->application ||
-        !stored->application->record.queue)
+        !stored->application->record->queue)
         return;
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_read(&forecast, review);

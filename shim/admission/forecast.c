@@ -13,7 +13,7 @@ void forecast_clear(struct forecast *forecast)
         pod_clear(&forecast->pod.facts);
     faults_clear(&forecast->faults);
     queue_labels_clear(&forecast->workload_queues);
-    record_clear(&forecast->provisional.record);
+    record_clear(&forecast->provisional_record);
     free(forecast->provisional.refusal);
 }
 
@@ -60,8 +60,8 @@ static struct queue_request own_request(const struct forecast *forecast)
 /* Until an application has a request or has started, its first pod chooses. */
 static bool has_chosen(const struct application *application)
 {
-    return application && (application->record.queue || application->refusal) &&
-           (application->pinned || application->request.name ||
+    return application && (application->record->queue || application->refusal) &&
+           (application->pinned || application->request->name ||
             application_has_members(application));
 }
 
@@ -76,14 +76,14 @@ static bool is_within_limits(struct shim *shim, const struct application *provis
                              struct error *err)
 {
     struct queue_view view;
-    if (core_find_queue(shim->core, provisional->record.queue, &view) &&
+    if (core_find_queue(shim->core, provisional->record->queue, &view) &&
         view.origin == QUEUE_CONFIGURED)
         return true;
     struct limit_usage *limit_usage = NULL;
     bool is_given = namespace_limit_request(
                         shim, &limit_usage,
                         &(struct limit_request){provisional->namespace,
-                                                .created_queue = provisional->record.queue}) ||
+                                                .created_queue = provisional->record->queue}) ||
                     error_set(err, "%s", namespace_limit_refusal(limit_usage));
     namespace_limit_release(shim, &limit_usage);
     return is_given;
@@ -94,11 +94,11 @@ static void place(struct forecast *forecast, struct identity who, struct queue_r
     struct shim *shim = forecast->review->shim;
     const struct placement *placement = &shim->policy->placement;
     struct application *provisional = &forecast->provisional;
-    struct record *record = &provisional->record;
+    struct record *record = &forecast->provisional_record;
     record->who = who;
     if (!request.name)
         request = kueue_default_request(shim, provisional->namespace);
-    provisional->request = request;
+    forecast->provisional_request = request;
     struct placement_input input = application_placement_input(shim, provisional, &record->who);
     input.requested = request.name;
     input.needs_local_queue |=
@@ -114,6 +114,16 @@ static void place(struct forecast *forecast, struct identity who, struct queue_r
     }
 }
 
+static struct application *make_provisional(struct forecast *forecast, const char *name)
+{
+    forecast->provisional = (struct application){.namespace = forecast->review->namespace,
+                                                 .name = name,
+                                                 .progress = &forecast->provisional_progress,
+                                                 .record = &forecast->provisional_record,
+                                                 .request = &forecast->provisional_request};
+    return &forecast->provisional;
+}
+
 static void find_application(struct forecast *forecast)
 {
     struct review *review = forecast->review;
@@ -126,11 +136,10 @@ static void find_application(struct forecast *forecast)
     const struct application *joined = forecast->application = forecast->joined;
     if (has_chosen(joined))
         return;
-    struct application *provisional = &forecast->provisional;
-    *provisional = (struct application){.namespace = review->namespace,
-                                        .name = joined ? joined->name : membership->application};
+    struct application *provisional =
+        make_provisional(forecast, joined ? joined->name : membership->application);
     if (joined)
-        provisional->app_objects = joined->app_objects;
+        provisional->progress->app_objects = application_progress(joined)->app_objects;
     provisional->pods = &forecast->provisional_pods;
     ordered_insert(&provisional->pods->members, &pod->member, in_any_order);
     forecast->application = provisional;
@@ -140,10 +149,9 @@ static void find_application(struct forecast *forecast)
 void forecast_place_job(struct forecast *forecast, struct review *review, struct job *job)
 {
     struct shim *shim = review->shim;
-    *forecast = (struct forecast){
-        review, .owners = job_and_owners(shim, job),
-        .provisional = {.namespace = review->namespace, .name = job->object.name}};
-    struct application *provisional = job->application = &forecast->provisional;
+    *forecast = (struct forecast){review, .owners = job_and_owners(shim, job)};
+    struct application *provisional = job->application =
+        make_provisional(forecast, job->object.name);
     forecast->application = provisional;
     if (!job->sets.count)
         return;
@@ -162,7 +170,7 @@ void forecast_place_job(struct forecast *forecast, struct review *review, struct
 bool forecast_lacks_object(const struct forecast *forecast)
 {
     return forecast->pod.facts.common->membership.needs_object &&
-           !forecast->application->app_objects.count;
+           !application_has_object(forecast->application);
 }
 
 static void check_labels(const struct forecast *forecast)
@@ -175,7 +183,7 @@ static void check_labels(const struct forecast *forecast)
     if (conflict)
         review_warn(review, "%s", conflict);
     bool is_inherited = request.owner && request.owner != &forecast->workload;
-    if (application != forecast->joined || !application->record.queue || is_inherited ||
+    if (application != forecast->joined || !application->record->queue || is_inherited ||
         application_matches_request(review->shim, application, &request))
         return;
     review->cause = REFUSED_MISMATCH;
@@ -184,7 +192,7 @@ static void check_labels(const struct forecast *forecast)
     else
         review_warn(review,
                     "it names queue %.200s, but will run in %s, the queue of its application %s",
-                    request.name, application->record.queue, application->name);
+                    request.name, application->record->queue, application->name);
 }
 
 void forecast_place(struct forecast *forecast)

@@ -17,6 +17,9 @@ struct forecast {
     const struct application *joined;
     /* Stands in if there is no such application, or it has no queue yet. */
     struct application provisional;
+    struct application_progress provisional_progress;
+    struct record provisional_record;
+    struct queue_request provisional_request;
     struct application_pods provisional_pods;
     const struct application *application; /* Points at one of those two. */
 };

@@ -38,14 +38,14 @@ static void warn_of_late_change(struct review *review, const struct job *stored,
 {
     const struct application *application = stored->application;
     struct queue_request request = request_of(review, job);
-    if (application && application->record.queue &&
+    if (application && application->record->queue &&
         request.name != request_of(review, stored).name &&
         !(request.name && application_matches_request(review->shim, application, &request)))
         review_warn(review,
                     "it names %s%.200s, but was admitted to %s, where it stays while it runs; to "
                     "move it now, annotate it " HOLD "=true, and then remove that",
                     request.name ? "queue " : "no queue", text_or(request.name, ""),
-                    application->record.queue);
+                    application->record->queue);
 }
 
 void review_job(struct review *review)

@@ -34,7 +34,7 @@ void review_pod_time_limit(const struct forecast *forecast)
     request.other_ms = request.other_ms ? request.other_ms : of_jobs.deadline_ms;
     request.is_service |= review->is_template && review->kind != KIND_CRON_JOB;
     check(review, &request,
-          forecast_lacks_object(forecast) ? NULL : forecast->application->record.queue);
+          forecast_lacks_object(forecast) ? NULL : forecast->application->record->queue);
     atom_drop(own.fault);
     atom_drop(of_jobs.fault);
 }
@@ -54,7 +54,7 @@ void review_job_time_limit(struct review *review, struct job *job, const struct 
         !VEC_ALL(set, &job->sets, review_takes_scheduler(review, set->facts.common->scheduler)))
         return;
     if (stored && stored->stage == JOB_ADMITTED) {
-        check(review, &request, stored->application->record.queue);
+        check(review, &request, stored->application->record->queue);
         return;
     }
     /* The queue of an application that its pods name is not the job's to choose. */
@@ -65,6 +65,6 @@ void review_job_time_limit(struct review *review, struct job *job, const struct 
     }
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_place_job(&forecast, review, job);
-    check(review, &request, forecast.application->record.queue);
+    check(review, &request, forecast.application->record->queue);
     job->application = NULL;
 }

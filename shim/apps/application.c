@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/shared_record.h"
 #include "shim/store/namespace_limit.h"
 
 /* A busy application's counts change with every pod, so its status is written less often. */
@@ -35,7 +36,7 @@ static bool takes(const struct application *application, const struct applicatio
 {
     return application->name == app_ref->name &&
            (!app_ref->owner_uid || application->owner_uid == app_ref->owner_uid ||
-            application->app_objects.count);
+            application_has_object(application));
 }
 
 struct application *application_find(const struct shim *shim, atom_t namespace,
@@ -56,7 +57,9 @@ static struct application *application_new(struct shim *shim, atom_t namespace, 
     struct application *application = xmalloc(sizeof *application + key_size);
     *application = (struct application){.key = memcpy(application + 1, key, key_size),
                                         .namespace = atom_hold(namespace),
-                                        .name = atom_new(name)};
+                                        .name = atom_new(name),
+                                        .record = &no_record,
+                                        .request = &no_request};
     application_touch(shim, application);
     return application;
 }
@@ -140,10 +143,16 @@ void applications_place_again(struct shim *shim, const struct counts *namespaces
 
 void applications_reconsider(struct shim *shim, atom_t namespace)
 {
-    LIST_EACH (application, &shim->unpinned, struct application, unpinned) {
-        if (application->namespace == namespace)
-            application_touch(shim, application);
+    if (!counts_get(&shim->unpinned, namespace))
+        return;
+    SCOPED_VEC VEC(struct application *) all = {0};
+    MAP_EACH (application, &shim->applications, struct application) {
+        if (application->follows_rules && application->namespace == namespace)
+            VEC_PUSH(&all, application);
     }
+    VEC_SORT(&all, compare_keys);
+    VEC_EACH (application, &all)
+        application_touch(shim, *application);
 }
 
 static void touch_live_pods(struct shim *shim, struct application *application)
@@ -165,7 +174,7 @@ void application_touch_pods(struct shim *shim, struct application *application)
 struct application_object *application_object_of(const struct application *application)
 {
     struct application_object *best = NULL;
-    VEC_EACH (each, &application->app_objects) {
+    VEC_EACH (each, &application_progress(application)->app_objects) {
         const struct object *object = &(*each)->object;
         if (!best || object->kind < best->object.kind)
             best = *each;
@@ -177,9 +186,9 @@ void application_add_object(struct shim *shim, struct application *application,
                             struct application_object *app_object)
 {
     if (!app_object->application)
-        VEC_PUSH(&application->app_objects, app_object);
+        VEC_PUSH(&application_progress_ensure(application)->app_objects, app_object);
     app_object->application = application;
-    gang_state_ensure(&application->gang, application, NULL);
+    gang_state_ensure(&application->progress->gang, application, NULL);
     dependents_touch(shim, KIND_APPLICATION, application->namespace, application->name);
     application_touch_pods(shim, application);
 }
@@ -189,7 +198,7 @@ void application_remove_object(struct shim *shim, struct application_object *app
     struct application *application = app_object->application;
     if (!application)
         return;
-    VEC_REMOVE(&application->app_objects, app_object);
+    VEC_REMOVE(&application->progress->app_objects, app_object);
     application->outcome = OUTCOME_UNKNOWN;
     /* If nothing runs, forget the queue, so that a user can change it by deleting the Application
      * and applying it again. */
@@ -302,13 +311,14 @@ void application_join(struct shim *shim, struct pod *pod)
             application_for_ref(shim, pod->object.namespace, &pod->app_ref, pod->facts.created_ms);
         if (!pod->application->pods)
             pod->application->pods = xcalloc(1, sizeof *pod->application->pods);
-        gang_state_ensure(&pod->application->gang, pod->application, NULL);
+        gang_state_ensure(&application_progress_ensure(pod->application)->gang, pod->application,
+                          NULL);
         count(shim, pod, 1);
     }
     struct application *application = pod->application;
     touch_for_pod(shim, application);
     bool lacks_object =
-        pod->facts.common->membership.needs_object && !application->app_objects.count;
+        pod->facts.common->membership.needs_object && !application_has_object(application);
     bool never_runs = pod->facts.terminating || pod->facts.common->is_placeholder;
     if (!pod_is_live(pod) || (!pod_node(pod) && (lacks_object || never_runs))) {
         application_withdraw(shim, pod);
@@ -323,7 +333,7 @@ void application_join(struct shim *shim, struct pod *pod)
     /* YuniKorn counts a gang's timeout only from when a placeholder has a node, so a gang may have
      * waited for much longer than that when monoq takes it over. */
     if (pod->facts.common->is_placeholder && !pod->is_foreign && !pod->facts.terminating)
-        application->gang->ungated_ms = shim->now_ms;
+        application->progress->gang->ungated_ms = shim->now_ms;
     gang_enrol(shim, pod);
     /* A queue that the pod got without its job must not become the job's. */
     if (!application->pinned && !pod_came_before_job(pod) &&
@@ -334,7 +344,7 @@ void application_join(struct shim *shim, struct pod *pod)
 static void report(struct shim *shim, const struct application *application)
 {
     kueue_note_change(shim);
-    VEC_EACH (app_object, &application->app_objects)
+    VEC_EACH (app_object, &application_progress(application)->app_objects)
         outbox_report(shim, &(*app_object)->object, shim->cluster->pace_ms * STATUS_PACES);
 }
 
@@ -363,12 +373,13 @@ void application_count(struct shim *shim, struct pod *pod)
 void application_note_gang(struct application *application, const pod_set_specs_t *pod_sets)
 {
     SCOPED(resources_clear) resources_t sum = {0};
-    application->gang_pods = 0;
+    int64_t pods = 0;
     VEC_EACH (set, pod_sets) {
-        application->gang_pods += set->least;
+        pods += set->least;
         if (set->requirements)
             resources_add(&sum, &set->requirements->request, (int)set->least);
     }
+    application->gang_pods = (int32_t)MIN(pods, INT32_MAX);
     const resources_t *earlier = application->gang_request;
     application->gang_request = resources_share(&sum);
     resources_unshare(earlier);
@@ -376,26 +387,28 @@ void application_note_gang(struct application *application, const pod_set_specs_
 
 const resources_t *application_usage(const struct application *application)
 {
-    return application->app && !application->usage.count ? core_app_usage(application->app)
-                                                         : &application->usage;
+    const resources_t *sum = &application_progress(application)->usage;
+    return application->app && !sum->count ? core_app_usage(application->app) : sum;
 }
 
 static void sum_usage(struct application *application)
 {
-    resources_clear(&application->usage);
-    VEC_EACH (gang, &application->job_gangs) {
-        if ((*gang)->app)
-            resources_add(&application->usage, core_app_usage((*gang)->app), 1);
+    if (application->progress)
+        resources_clear(&application->progress->usage);
+    EACH_JOB_GANG (gang, application) {
+        if (gang->app && core_app_usage(gang->app)->count)
+            resources_add(&application_progress_ensure(application)->usage,
+                          core_app_usage(gang->app), 1);
     }
-    if (application->usage.count && application->app)
-        resources_add(&application->usage, core_app_usage(application->app), 1);
+    if (application_progress(application)->usage.count && application->app)
+        resources_add(&application->progress->usage, core_app_usage(application->app), 1);
 }
 
 static void end(struct shim *shim, struct application *application)
 {
     const struct shim_observer *observer = shim->options.observer;
     if (observer && !application->has_made_way &&
-        (application->record.queue || application->refusal))
+        (application->record->queue || application->refusal))
         observer->application_ended(application, observer->context);
     journal_note_ending(shim, application);
     application_unplace(shim, application);
@@ -403,25 +416,52 @@ static void end(struct shim *shim, struct application *application)
 
 static void linger_no_more(struct timer *timer, void *context)
 {
-    struct application *application = CONTAINER_OF(timer, struct application, timer);
-    application->lingers_until_ms = 0;
+    struct application *application =
+        CONTAINER_OF(timer, struct application_progress, timer)->application;
+    application->progress->lingers_until_ms = 0;
     end(context, application);
     application_touch(context, application);
+}
+
+/* Starts the wait after which an application that has nothing left ends. */
+static void linger(struct shim *shim, struct application_progress *progress)
+{
+    if (timer_is_set(&progress->timer))
+        return;
+    if (!progress->lingers_until_ms)
+        progress->lingers_until_ms = shim->now_ms + shim->policy->application_linger_ms;
+    timer_set(&shim->timers, &progress->timer, progress->lingers_until_ms, linger_no_more);
+}
+
+static void free_retired_apps(struct shim *shim, struct application_progress *progress)
+{
+    if (!progress)
+        return;
+    VEC_EACH (app, &progress->retired_apps)
+        IN_CORE(shim, core_app_free(shim->core, *app));
+    VEC_CLEAR(&progress->retired_apps);
+}
+
+static void progress_free(struct shim *shim, struct application_progress *progress)
+{
+    if (!progress)
+        return;
+    gang_state_free(shim, progress->gang);
+    namespace_limit_release(shim, &progress->gang_limit_usage);
+    namespace_limit_release(shim, &progress->queue_limit_usage);
+    atom_drop(progress->revision_group);
+    resources_clear(&progress->usage);
+    atom_drop(progress->start_note.awaited);
+    VEC_CLEAR(&progress->app_objects);
+    free(progress);
 }
 
 static void application_free(struct shim *shim, struct application *application)
 {
     map_remove(&shim->applications, application->key);
-    gang_state_free(shim, application->gang);
-    namespace_limit_release(shim, &application->gang_limit_usage);
-    namespace_limit_release(shim, &application->queue_limit_usage);
-    atom_drop(application->revision_group);
+    progress_free(shim, application->progress);
     atom_drop(application->owner_uid);
-    VEC_CLEAR(&application->job_gangs);
-    resources_clear(&application->usage);
     resources_unshare(application->gang_request);
-    atom_drop(application->start_note.awaited);
-    VEC_CLEAR(&application->app_objects);
     atom_drop(application->namespace);
     atom_drop(application->name);
     free(application->pods);
@@ -432,31 +472,25 @@ static void application_free(struct shim *shim, struct application *application)
 
 void application_settle(struct shim *shim, struct application *application)
 {
-    bool active = application_has_members(application) || application->app_objects.count ||
+    bool active = application_has_members(application) || application_has_object(application) ||
                   application_job(application);
     application_review_outcome(shim, application);
-    if (active) {
-        if (application->lingers_until_ms)
-            timer_cancel(&shim->timers, &application->timer);
-        application->lingers_until_ms = 0;
-    } else if (!application->pinned || shim->closing) {
+    if (!active && (!application->pinned || shim->closing)) {
         end(shim, application);
-    } else if (!timer_is_set(&application->timer)) {
-        if (!application->lingers_until_ms)
-            application->lingers_until_ms = shim->now_ms + shim->policy->application_linger_ms;
-        timer_set(&shim->timers, &application->timer, application->lingers_until_ms,
-                  linger_no_more);
+    } else if (!active) {
+        linger(shim, application->progress);
+    } else if (application_progress(application)->lingers_until_ms) {
+        timer_cancel(&shim->timers, &application->progress->timer);
+        application->progress->lingers_until_ms = 0;
     }
     job_gangs_settle(shim, application);
     sum_usage(application);
     kueue_assign_local_queue(shim, application);
-    VEC_EACH (app, &application->retired_apps)
-        IN_CORE(shim, core_app_free(shim->core, *app));
-    VEC_CLEAR(&application->retired_apps);
+    free_retired_apps(shim, application->progress);
     report(shim, application);
     journal_note_totals(shim);
     list_remove(&application->dirty);
     if (!active && !application->pinned && !application_pods(application)->inactive.count &&
-        !application->job_gangs.count)
+        !job_gang_at(application, 0))
         application_free(shim, application);
 }

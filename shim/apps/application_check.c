@@ -7,7 +7,7 @@
 bool application_matches_request(const struct shim *shim, const struct application *application,
                                  const struct queue_request *request)
 {
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     /* The plain `queue` label never contradicts a LocalQueue, which another pod of the application
      * may have named. */
     if (!request->name || (request->is_bare && record->local_queue) ||
@@ -37,7 +37,7 @@ bool application_matches_request(const struct shim *shim, const struct applicati
 void application_describe_mismatch(const struct application *application,
                                    const struct queue_request *request, struct buffer *message)
 {
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     const char *right = request->is_local_queue ? record->local_queue : record->queue;
     buffer_printf(message,
                   "the pod names queue %.200s, but its application %s is in queue %s, and an "
@@ -56,7 +56,7 @@ char *application_describe_conflict(const struct shim *shim, const struct applic
         other = queue_request_next(shim, own, owners, &cursor);
     while (other.name &&
            ((other.name == first.name && other.is_local_queue == first.is_local_queue) ||
-            (application && application->record.queue &&
+            (application && application->record->queue &&
              application_matches_request(shim, application, &other))));
     if (!other.name)
         return NULL;
@@ -73,13 +73,14 @@ static void warn_of_conflict(struct shim *shim, const struct pod *pod,
                              const struct inheritance *owners)
 {
     struct application *application = pod->application;
-    SCOPED_TEXT char *conflict = application->record.queue || application->refusal
+    SCOPED_TEXT char *conflict = application->record->queue || application->refusal
                                      ? application_describe_conflict(shim, application, pod, owners)
                                      : NULL;
-    uint64_t hash = conflict ? hash_bytes(conflict, strlen(conflict)) : application->told_conflict;
-    if (hash != application->told_conflict)
+    uint64_t hash = conflict ? hash_bytes(conflict, strlen(conflict))
+                             : application_progress(application)->told_conflict;
+    if (hash != application_progress(application)->told_conflict)
         outbox_event(shim, &pod->object, EVENT_WARNING, "QueueLabelsDisagree", "%s", conflict);
-    application->told_conflict = hash;
+    application->progress->told_conflict = hash;
 }
 
 enum reason application_check(const struct application *application,
@@ -108,7 +109,7 @@ enum reason application_check_pod(struct shim *shim, struct pod *pod,
                                   const struct inheritance *owners, struct buffer *message)
 {
     const struct application *application = pod->application;
-    const char *queue = application->record.queue;
+    const char *queue = application->record->queue;
     warn_of_conflict(shim, pod, owners);
     enum reason reason = application_check(application, &pod->facts.common->membership, message);
     if (reason)
@@ -143,5 +144,5 @@ char *application_disagreement(const struct shim *shim, const struct application
     return xasprintf(
         "spec.queue is %.200s, but pods of this application were already running in %s, where it "
         "stays. To move it, let them finish, then create the Application again",
-        object->facts.queue, application->record.queue);
+        object->facts.queue, application->record->queue);
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/apps/expected_start.h"
+#include "shim/apps/job_gang.h"
 #include "shim/store/condition.h"
 
 static void read_application_object(const struct reading *reading, void *facts)
@@ -87,8 +88,8 @@ static void compose_ours(const struct shim *shim, const struct application *appl
                       application->refusal, shim->now_ms);
     } else {
         SCOPED_TEXT char *message =
-            xasprintf("the application is in queue %s", application->record.queue);
-        record_write(&application->record, status);
+            xasprintf("the application is in queue %s", application->record->queue);
+        record_write(application->record, status);
         condition_add(status, current, "Accepted", true, "Placed", message, shim->now_ms);
     }
     if (disagreement)
@@ -97,15 +98,18 @@ static void compose_ours(const struct shim *shim, const struct application *appl
     add_ending(shim, application, current, status);
     bool waits =
         !application_count_of(application, CATEGORY_RUNNING) &&
-        (application_count_of(application, CATEGORY_WAITING) || application->active_jobs.count);
-    int64_t start_ms =
-        waits ? start_note_write(&application->start_note, shim->now_ms, current, status) : 0;
+        (application_count_of(application, CATEGORY_WAITING) || application_job(application));
+    int64_t start_ms = waits ? start_note_write(&application_progress(application)->start_note,
+                                                shim->now_ms, current, status)
+                             : 0;
     if (start_ms)
         tree_add_text(status, "expectedStartTime", timestamp_format(start_ms).text);
     const char *started = tree_text(tree_get(current, "startTime"));
     if (application->pinned)
         tree_add_text(status, "startTime",
-                      started ? started : timestamp_format(application->started_ms).text);
+                      started
+                          ? started
+                          : timestamp_format(application_progress(application)->started_ms).text);
     struct tree *pods = tree_add_map(status, "pods"),
                 *allocated = tree_add_map(status, "allocated");
     for (enum pod_category category = 0; category < CATEGORY_COUNT; category++)
@@ -120,7 +124,7 @@ static void compose_yunikorn(const struct shim *shim, const struct application *
 {
     SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
     SCOPED_TEXT char *placed =
-        application->refusal ? NULL : xasprintf("in queue %s", application->record.queue);
+        application->refusal ? NULL : xasprintf("in queue %s", application->record->queue);
     tree_add_text(status, "appID", application->name);
     tree_add_text(status, "appstatus", application_phase(application));
     tree_add_text(status, "message", text_or(application->refusal, text_or(disagreement, placed)));
@@ -146,7 +150,7 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
 {
     struct application_object *app_object = (struct application_object *)object;
     const struct application *application = app_object->application;
-    if (!application || (!application->record.queue && !application->refusal))
+    if (!application || (!application->record->queue && !application->refusal))
         return NULL;
     const struct tree *current = app_object->facts.status;
     SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);

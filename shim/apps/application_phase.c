@@ -158,5 +158,5 @@ char *application_describe_phase(const struct application *application, const ch
     if (text_equal(phase, "Completed"))
         return xstrdup("none of its pods runs or waits any more");
     return xasprintf("the application %s in queue %s", application->pinned ? "runs" : "is",
-                     application->record.queue);
+                     application->record->queue);
 }

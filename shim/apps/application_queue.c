@@ -5,13 +5,14 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
 #include "shim/apps/pod_group.h"
+#include "shim/apps/shared_record.h"
 #include "shim/apps/takeover.h"
 #include "shim/store/namespace_limit.h"
 
 void application_retire_app(struct application *application, struct app **app)
 {
     if (*app)
-        VEC_PUSH(&application->retired_apps, *app);
+        VEC_PUSH(&application_progress_ensure(application)->retired_apps, *app);
     *app = NULL;
 }
 
@@ -24,16 +25,18 @@ static void retire_apps(struct application *application)
 struct app *application_new_app(struct shim *shim, const struct application *application,
                                 const char *name, int64_t created_ms)
 {
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     struct app *app = NULL;
-    IN_CORE(shim, app = core_app_new(
-                      shim->core, &(struct app_spec){.name = name,
-                                                     .queue = record->queue,
-                                                     .restored = true,
-                                                     .revision_group = application->revision_group,
-                                                     .user = record->who.user,
-                                                     .groups = &record->who.groups,
-                                                     .created_ms = created_ms}));
+    IN_CORE(shim,
+            app = core_app_new(
+                shim->core, &(struct app_spec){
+                                .name = name,
+                                .queue = record->queue,
+                                .restored = true,
+                                .revision_group = application_progress(application)->revision_group,
+                                .user = record->who.user,
+                                .groups = &record->who.groups,
+                                .created_ms = created_ms}));
     return app;
 }
 
@@ -41,24 +44,39 @@ void application_unpin(struct application *application)
 {
     application->pinned = application->has_bound_pod = false;
     application->inputs = 0;
-    application->started_ms = application->lingers_until_ms = 0;
+    if (application->progress)
+        application->progress->started_ms = application->progress->lingers_until_ms = 0;
+}
+
+static void set_follows_rules(struct shim *shim, struct application *application, bool follows)
+{
+    if (application->follows_rules != follows)
+        counts_add(&shim->unpinned, application->namespace, follows ? 1 : -1);
+    application->follows_rules = follows;
+}
+
+static void cancel_timer(struct shim *shim, struct application *application)
+{
+    if (application->progress)
+        timer_cancel(&shim->timers, &application->progress->timer);
 }
 
 void application_unplace(struct shim *shim, struct application *application)
 {
     retire_apps(application);
-    namespace_limit_release(shim, &application->queue_limit_usage);
-    record_clear(&application->record);
-    queue_request_copy(&application->request, &(struct queue_request){0});
+    if (application->progress)
+        namespace_limit_release(shim, &application->progress->queue_limit_usage);
+    application_set_record(application, &no_record);
+    application_set_request(application, &no_request);
     text_assign(&application->refusal, NULL);
-    timer_cancel(&shim->timers, &application->timer);
-    list_remove(&application->unpinned);
+    cancel_timer(shim, application);
+    set_follows_rules(shim, application, false);
     application_unpin(application);
 }
 
 static void make_app(struct shim *shim, struct application *application, bool restored)
 {
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
     SCOPED_TEXT char *name = xasprintf("%s/%s %s", application->namespace, application->name,
@@ -70,7 +88,7 @@ static void make_app(struct shim *shim, struct application *application, bool re
         .name = name,
         .queue = record->queue,
         .restored = restored,
-        .revision_group = text_or(application->revision_group,
+        .revision_group = text_or(application_progress(application)->revision_group,
                                   leader ? leader->facts.common->membership.revision_group : NULL),
         .user = record->who.user,
         .groups = &record->who.groups,
@@ -82,9 +100,9 @@ static void make_app(struct shim *shim, struct application *application, bool re
 void application_share_slot(struct shim *shim, struct application *application)
 {
     const struct pod *leader = application_leader(application);
-    if (application->revision_group)
+    if (application_progress(application)->revision_group)
         return;
-    application->revision_group = atom_new(
+    application_progress_ensure(application)->revision_group = atom_new(
         text_or(leader ? leader->facts.common->membership.revision_group : NULL, application->key));
     if (!application->app)
         return;
@@ -93,20 +111,19 @@ void application_share_slot(struct shim *shim, struct application *application)
     application_touch_pods(shim, application);
 }
 
-/* `queue` may be NULL for none. Returns true if the queue or the user changed. */
-static bool move_to(struct shim *shim, struct application *application, const char *queue,
-                    const struct identity *who, bool restored)
+/* Gives the application the record, whose queue may be NULL. Returns true if the queue or the user
+ * changed. */
+static bool move_to(struct shim *shim, struct application *application, const struct record *record,
+                    bool restored)
 {
-    struct record *record = &application->record;
-    bool changed = !text_equal(record->queue, queue) || !identity_equal(&record->who, who);
+    bool changed = application->record->queue != record->queue ||
+                   !identity_equal(&application->record->who, &record->who);
+    application_set_record(application, record);
     if (!changed)
         return false;
-    atom_assign(&record->queue, queue);
-    atom_assign(&record->application, application->name);
-    identity_copy(&record->who, who);
     retire_apps(application);
     application_touch_pods(shim, application);
-    if (queue)
+    if (application->record->queue)
         make_app(shim, application, restored);
     return changed;
 }
@@ -132,10 +149,13 @@ void application_pin(struct shim *shim, struct application *application)
         return;
     const struct application_object *object = application_object_of(application);
     application->pinned = true;
-    application->started_ms = shim->now_ms;
-    atom_assign(&application->record.object_uid, object ? object->object.uid : NULL);
-    list_remove(&application->unpinned);
-    timer_cancel(&shim->timers, &application->timer);
+    application_progress_ensure(application)->started_ms = shim->now_ms;
+    struct record record = *application->record;
+    record.object_uid = atom_new(object ? object->object.uid : NULL);
+    application_set_record(application, &record);
+    atom_drop(record.object_uid);
+    set_follows_rules(shim, application, false);
+    cancel_timer(shim, application);
 }
 
 static const struct record *find_record(const struct shim *shim, struct application *application)
@@ -153,7 +173,7 @@ static const struct record *find_record(const struct shim *shim, struct applicat
         record_source ? record_source->facts.finished_ms + shim->policy->application_linger_ms : 0;
     if (!record_source || ends_ms <= (leader ? leader->facts.created_ms : shim->now_ms))
         return NULL;
-    application->lingers_until_ms = ends_ms;
+    application_progress_ensure(application)->lingers_until_ms = ends_ms;
     return pod_record(record_source);
 }
 
@@ -166,17 +186,21 @@ static void restore_kueue_names(const struct shim *shim, struct application *app
     struct queue_request request = application_queue_request(shim, application, &(bool){false});
     atom_t labelled = request.is_local_queue ? request.name : request.outranked_local_queue;
     atom_t asked = queue ? labelled : NULL;
-    atom_assign(&application->record.cluster_queue,
-                text_or(record->cluster_queue, queue ? queue->name : NULL));
-    atom_assign(&application->record.local_queue, text_or(record->local_queue, asked));
+    struct record named = *application->record;
+    named.cluster_queue = text_or(record->cluster_queue, queue ? queue->name : NULL);
+    named.local_queue = text_or(record->local_queue, asked);
+    application_set_record(application, &named);
 }
 
 static void restore(struct shim *shim, struct application *application, const struct record *record)
 {
     SCOPED(identity_clear) struct identity who = application_identity(shim, application);
-    move_to(shim, application, record->queue, record->who.user ? &record->who : &who, true);
-    atom_assign(&application->record.requested, record->requested);
-    atom_assign(&application->record.peer, record->peer);
+    struct record restored = *application->record;
+    restored.queue = record->queue;
+    restored.who = record->who.user ? record->who : who;
+    restored.requested = record->requested;
+    restored.peer = record->peer;
+    move_to(shim, application, &restored, true);
     restore_kueue_names(shim, application, record);
     text_assign(&application->refusal, NULL);
     application_pin(shim, application);
@@ -188,7 +212,7 @@ static void announce_override(struct shim *shim, const struct application *appli
 {
     const struct application_object *object = application_object_of(application);
     SCOPED_TEXT char *cause =
-        application->request.is_local_queue
+        application->request->is_local_queue
             ? xstrdup(
                   "there is no such LocalQueue, and a pod that has a node falls to the default one")
             : placement_explain_override(&shim->policy->placement, shim->core, input);
@@ -198,7 +222,7 @@ static void announce_override(struct shim *shim, const struct application *appli
                                           : &application_leader(application)->object;
     outbox_event(shim, subject, EVENT_WARNING, "QueueOverridden",
                  "Application %s asked for queue %.200s, but the placement rules put it in %s: %s",
-                 application->name, application->request.name, application->record.queue, cause);
+                 application->name, application->request->name, application->record->queue, cause);
 }
 
 static void place_again(struct shim *shim, void *holder)
@@ -215,12 +239,15 @@ static bool is_within_limits(struct shim *shim, struct application *application,
     struct queue_view view;
     bool is_configured = chosen->queue && core_find_queue(shim->core, chosen->queue, &view) &&
                          view.origin == QUEUE_CONFIGURED;
+    atom_t created = is_configured ? NULL : chosen->queue;
+    if (!created && !application->progress)
+        return true;
+    struct limit_usage **usage = &application_progress_ensure(application)->queue_limit_usage;
     return namespace_limit_request(
-               shim, &application->queue_limit_usage,
-               &(struct limit_request){application->namespace,
-                                       .created_queue = is_configured ? NULL : chosen->queue,
+               shim, usage,
+               &(struct limit_request){application->namespace, .created_queue = created,
                                        .call_back = place_again, .holder = application}) ||
-           error_set(err, "%s", namespace_limit_refusal(application->queue_limit_usage));
+           error_set(err, "%s", namespace_limit_refusal(*usage));
 }
 
 static void place(struct shim *shim, struct application *application,
@@ -232,15 +259,17 @@ static void place(struct shim *shim, struct application *application,
     if (!is_within_limits(shim, application, &chosen, &err))
         record_clear(&chosen);
     atom_t queue = chosen.queue;
-    atom_assign(&application->record.cluster_queue, chosen.cluster_queue);
-    atom_assign(&application->record.local_queue, chosen.local_queue);
     SCOPED_TEXT char *refusal =
         queue ? NULL : application_describe_refusal(application, request, err.text);
-    const char *fallback = application->has_bound_pod ? RECOVERY_QUEUE : NULL;
-    bool moved = move_to(shim, application, text_or(queue, fallback), input->who, !queue);
-    bool asks_anew = request->name != application->request.name;
-    queue_request_copy(&application->request, request);
-    atom_assign(&application->record.requested, chosen.requested);
+    if (!queue && application->has_bound_pod)
+        chosen.queue = atom_new(RECOVERY_QUEUE);
+    struct record record = chosen;
+    record.who = *input->who;
+    record.object_uid = application->record->object_uid;
+    record.peer = application->record->peer;
+    bool moved = move_to(shim, application, &record, !queue);
+    bool asks_anew = request->name != application->request->name;
+    application_set_request(application, request);
     if (text_assign(&application->refusal, refusal) || asks_anew)
         application_touch_pods(shim, application);
     if (chosen.requested && (moved || asks_anew))
@@ -251,7 +280,8 @@ static void place(struct shim *shim, struct application *application,
 
 static void stop_deferring(struct timer *timer, void *context)
 {
-    application_touch(context, CONTAINER_OF(timer, struct application, timer));
+    application_touch(context,
+                      CONTAINER_OF(timer, struct application_progress, timer)->application);
 }
 
 /* Waits briefly for a missing owner or namespace. Watches are not in step with each other, and a
@@ -265,9 +295,10 @@ static bool defer(struct shim *shim, struct application *application, bool incom
     bool defers = (incomplete || !application_namespace(shim, application)) &&
                   shim->now_ms < until_ms && !application->has_bound_pod;
     if (defers)
-        timer_set(&shim->timers, &application->timer, until_ms, stop_deferring);
+        timer_set(&shim->timers, &application_progress_ensure(application)->timer, until_ms,
+                  stop_deferring);
     else
-        timer_cancel(&shim->timers, &application->timer);
+        cancel_timer(shim, application);
     return defers;
 }
 
@@ -280,41 +311,47 @@ static void choose_queue(struct shim *shim, struct application *application)
     if (leader && !application_leading_job(application) &&
         leader->facts.common->membership.group.name)
         incomplete |= !pod_group_of(shim, leader);
-    list_append(&shim->unpinned, &application->unpinned);
+    set_follows_rules(shim, application, true);
     if (defer(shim, application, incomplete)) {
-        move_to(shim, application, NULL, &who, false);
+        struct record unplaced = *application->record;
+        unplaced.queue = NULL;
+        unplaced.who = who;
+        move_to(shim, application, &unplaced, false);
         application->inputs = 0;
         return;
     }
     struct placement_input input = application_placement_input(shim, application, &who);
     input.requested = request.name;
     uint64_t inputs = placement_input_hash(&input, &request, application->has_bound_pod);
-    bool retries = (application->refusal || application->record.local_queue) &&
+    bool retries = (application->refusal || application->record->local_queue) &&
                    application->policy_version != shim->policy_version;
     if (inputs != application->inputs || retries)
         place(shim, application, &input, &request);
-    atom_assign(&application->record.peer, takeover_find_peer(shim, application));
+    struct record record = *application->record;
+    record.peer = atom_new(takeover_find_peer(shim, application));
+    application_set_record(application, &record);
+    atom_drop(record.peer);
     application->inputs = inputs;
 }
 
 static void follow_cluster_queue(struct shim *shim, struct application *application)
 {
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     if (!record->cluster_queue)
         return;
     const struct listing *queue =
         map_get(&shim->policy->directory.cluster_queues, record->cluster_queue);
     if (application->pinned && queue && queue->path && queue->path != record->queue) {
-        SCOPED(identity_clear) struct identity who = {0};
-        identity_copy(&who, &record->who);
-        move_to(shim, application, queue->path, &who, true);
+        struct record moved = *record;
+        moved.queue = queue->path;
+        move_to(shim, application, &moved, true);
     }
 }
 
 /* Its pods have all joined afresh; see shim/pods/inherited.h. */
 static void drop_provisional_queue(struct shim *shim, struct application *application)
 {
-    if (!takeover_voids(shim, &application->record))
+    if (!takeover_voids(shim, application->record))
         return;
     application_unplace(shim, application);
     ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
@@ -332,7 +369,7 @@ void application_resolve(struct shim *shim, struct application *application)
     if (record)
         restore(shim, application, record);
     else if (!application->pinned &&
-             (application_has_members(application) || application->app_objects.count ||
+             (application_has_members(application) || application_has_object(application) ||
               application_job(application)))
         choose_queue(shim, application);
     follow_cluster_queue(shim, application);

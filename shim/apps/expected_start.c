@@ -74,8 +74,8 @@ const struct expected_start *expected_start_of_application(const struct expected
     const struct expected_start *first = NULL;
     if (application_count_of(application, CATEGORY_RUNNING))
         return NULL;
-    ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs)
-        first = sooner(first, find(starts, gang->object));
+    EACH_ACTIVE_JOB (job, application)
+        first = sooner(first, find(starts, job));
     ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         first = sooner(first, find(starts, pod));
     return first;
@@ -94,8 +94,8 @@ void start_owners_of_application(const struct application *application, struct c
 {
     if (application_count_of(application, CATEGORY_RUNNING))
         return;
-    ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs)
-        counts_add(owners, gang->object, 1);
+    EACH_ACTIVE_JOB (job, application)
+        counts_add(owners, job, 1);
     ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         counts_add(owners, pod, 1);
 }

@@ -28,7 +28,8 @@ static bool declared_earlier(const struct ordered_link *a, const struct ordered_
 
 struct gang_state *gang_state_of(const struct pod *pod)
 {
-    return pod->job_gang && pod->job_gang->state ? pod->job_gang->state : pod->application->gang;
+    return pod->job_gang && pod->job_gang->pods->state ? pod->job_gang->pods->state
+                                                       : pod->application->progress->gang;
 }
 
 void gang_state_ensure(struct gang_state **state, struct application *application,
@@ -338,7 +339,7 @@ static struct time_limit time_limit_of(const struct shim *shim, const struct gan
     const struct pod *leader = state->countdown ? gang_leader(state) : NULL;
     if (leader)
         limit.grace_ms =
-            time_limit_grace_ms(shim, leader->facts.common, state->application->record.queue);
+            time_limit_grace_ms(shim, leader->facts.common, state->application->record->queue);
     return limit;
 }
 
@@ -372,7 +373,7 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
  * further gangs. */
 static void split_off_further(struct shim *shim, struct application *application)
 {
-    struct gang_state *own = application->gang;
+    struct gang_state *own = application_progress(application)->gang;
     const struct application_object *object = application_object_of(application);
     const struct pod *leader = own ? gang_leader(own) : NULL;
     if (!leader || !ordered_linked(&pod_rare(leader)->declarer) || !leader->job_gang ||
@@ -386,9 +387,9 @@ static void split_off_further(struct shim *shim, struct application *application
         const struct pod *pod = rare->pod;
         if (!pod->job_gang || pod->job_gang == leader->job_gang)
             continue;
-        gang_state_ensure(&pod->job_gang->state, application, pod->job_gang);
+        gang_state_ensure(&pod->job_gang->pods->state, application, pod->job_gang);
         ordered_remove(&own->declarers, &rare->declarer);
-        ordered_insert(&pod->job_gang->state->declarers, &rare->declarer, declared_earlier);
+        ordered_insert(&pod->job_gang->pods->state->declarers, &rare->declarer, declared_earlier);
         changed = true;
     }
     if (changed)
@@ -400,12 +401,12 @@ static void apply_further(struct shim *shim, struct application *application, st
     if (!job_gang_pods(gang)->members) {
         application_retire_app(application, &gang->app);
     } else if (!gang->app && application->app) {
-        const struct pod *leader = gang_leader(gang->state);
+        const struct pod *leader = gang_leader(gang->pods->state);
         SCOPED_TEXT char *name = xasprintf("%s %s", application->key, gang->job.name);
         gang->app = application_new_app(shim, application, name,
                                         leader ? leader->facts.created_ms : shim->now_ms);
     }
-    apply(shim, gang->state, gang->app, &gang->limit_usage);
+    apply(shim, gang->pods->state, gang->app, &gang->limit_usage);
 }
 
 void gang_apply(struct shim *shim, struct application *application)
@@ -413,15 +414,17 @@ void gang_apply(struct shim *shim, struct application *application)
     split_off_further(shim, application);
     /* shim/jobs/ gives the core the gangs of jobs. */
     application->is_gang = application_job(application) != NULL;
-    bool is_job =
-        VEC_ANY(gang, &application->job_gangs,
-                job_gang_is_whole(*gang) && (*gang)->object && job_is_active((*gang)->object));
-    struct gang_state podless = {application},
-                      *own = application->gang ? application->gang : &podless;
-    apply(shim, own, is_job ? NULL : application->app, &application->gang_limit_usage);
+    bool is_job = false;
+    EACH_JOB_GANG (gang, application)
+        is_job |= job_gang_is_whole(gang) && gang->object && job_is_active(gang->object);
+    /* Without pods or an Application object it declares no gang, and so uses nothing. */
+    struct application_progress none = {0},
+                                *progress = application->progress ? application->progress : &none;
+    struct gang_state podless = {application}, *own = progress->gang ? progress->gang : &podless;
+    apply(shim, own, is_job ? NULL : application->app, &progress->gang_limit_usage);
     application->gang_failed = own->failed;
-    VEC_EACH (gang, &application->job_gangs) {
-        if ((*gang)->state)
-            apply_further(shim, application, *gang);
+    EACH_JOB_GANG (gang, application) {
+        if (job_gang_pods(gang)->state)
+            apply_further(shim, application, gang);
     }
 }

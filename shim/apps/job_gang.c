@@ -22,45 +22,70 @@ void job_gang_leave(struct pod *pod)
     pod->job_gang = NULL;
 }
 
-enum {
-    KEY_SIZE = offsetof(struct job_gang, object) - offsetof(struct job_gang, job),
-    UNINDEXED_MAX = 8,
+enum { KEY_SIZE = offsetof(struct job_gang, object) - offsetof(struct job_gang, job) };
+
+/* Those of an application that has several. Most have one, which is then its `only_job_gang`. */
+struct job_gangs {
+    VEC(struct job_gang *) all, active;
+    struct map by_key;
 };
+
+static struct job_gangs *several(const struct application *application)
+{
+    return application_progress(application)->job_gangs;
+}
+
+struct job_gang *job_gang_at(const struct application *application, size_t index)
+{
+    const struct job_gangs *gangs = several(application);
+    if (gangs)
+        return index < gangs->all.count ? gangs->all.items[index] : NULL;
+    return index ? NULL : application->only_job_gang;
+}
+
+struct job *application_job_at(const struct application *application, size_t index)
+{
+    const struct job_gangs *gangs = several(application);
+    if (gangs)
+        return index < gangs->active.count ? gangs->active.items[index]->object : NULL;
+    const struct job_gang *only = job_gang_at(application, index);
+    return only && only->is_active ? only->object : NULL;
+}
 
 static struct job_gang *find(const struct application *application, const struct job_gang *like)
 {
-    if (application->job_gangs_by_key)
-        return map_get_bytes(application->job_gangs_by_key, &like->job, KEY_SIZE);
-    struct job_gang **found =
-        VEC_FIND(each, &application->job_gangs,
-                 (*each)->job.kind == like->job.kind && (*each)->job.name == like->job.name &&
-                     (*each)->job.uid == like->job.uid && (*each)->group == like->group);
-    return found ? *found : NULL;
+    if (several(application))
+        return map_get_bytes(&several(application)->by_key, &like->job, KEY_SIZE);
+    struct job_gang *only = application->only_job_gang;
+    bool is_same = only && only->job.kind == like->job.kind && only->job.name == like->job.name &&
+                   only->job.uid == like->job.uid && only->group == like->group;
+    return is_same ? only : NULL;
+}
+
+static void list(struct job_gangs *gangs, struct job_gang *gang)
+{
+    VEC_PUSH(&gangs->all, gang);
+    if (gang->is_active)
+        VEC_PUSH(&gangs->active, gang);
+    map_put_bytes(&gangs->by_key, &gang->job, KEY_SIZE, gang);
 }
 
 static void add(struct application *application, struct job_gang *gang)
 {
-    VEC_PUSH(&application->job_gangs, gang);
-    if (!application->job_gangs_by_key && application->job_gangs.count > UNINDEXED_MAX)
-        application->job_gangs_by_key = xcalloc(1, sizeof *application->job_gangs_by_key);
-    struct map *by_key = application->job_gangs_by_key;
-    while (by_key && by_key->count < application->job_gangs.count) {
-        struct job_gang *next = application->job_gangs.items[by_key->count];
-        map_put_bytes(by_key, &next->job, KEY_SIZE, next);
+    if (application->only_job_gang) {
+        application_progress_ensure(application)->job_gangs = xcalloc(1, sizeof(struct job_gangs));
+        list(several(application), application->only_job_gang);
+        application->only_job_gang = NULL;
     }
+    if (several(application))
+        list(several(application), gang);
+    else
+        application->only_job_gang = gang;
 }
 
-static void unindex(struct application *application, const struct job_gang *gang)
+static struct owner_reference reference_of(const struct job_gang *gang)
 {
-    struct map *by_key = application->job_gangs_by_key;
-    if (!by_key)
-        return;
-    map_remove_bytes(by_key, &gang->job, KEY_SIZE);
-    if (by_key->count)
-        return;
-    map_clear(by_key);
-    free(by_key);
-    application->job_gangs_by_key = NULL;
+    return (struct owner_reference){gang->job.kind, gang->job.name, gang->job.uid};
 }
 
 struct job_gang *job_gang_for(struct application *application, const struct owner_reference *job,
@@ -89,8 +114,9 @@ struct job_gang *job_gang_for(struct application *application, const struct owne
 
 struct job *job_of_gang(const struct shim *shim, const struct job_gang *gang)
 {
+    struct owner_reference reference = reference_of(gang);
     struct job *job = gang->group
-                          ? owner_find(&shim->store, gang->application->namespace, &gang->job)
+                          ? owner_find(&shim->store, gang->application->namespace, &reference)
                           : gang->object;
     return job && job->gang ? job : NULL;
 }
@@ -114,7 +140,8 @@ static struct job_gang *find_launched(const struct shim *shim, const struct pod 
 static struct job_gang *find_in_job(const struct job *job, const struct pod *pod)
 {
     const char *group = job_place_of(job->object.kind, pod->facts.labels).group;
-    return group ? job_gang_for(job->application, &job->gang->job, group) : job->gang;
+    struct owner_reference reference = reference_of(job->gang);
+    return group ? job_gang_for(job->application, &reference, group) : job->gang;
 }
 
 static bool is_older_pod(const struct ordered_link *a, const struct ordered_link *b)
@@ -165,25 +192,40 @@ int64_t job_gang_count_elsewhere(const struct job_gang *gang, atom_t pod_set)
         return 0;
     ORDERED_EACH (pod, &job_gang_pods(gang)->live, struct pod, in_job_gang) {
         count += pod->is_job_early && pod->job_set == pod_set &&
-                 pod->charged_queue != gang->application->record.queue;
+                 pod->charged_queue != gang->application->record->queue;
     }
     return count;
 }
 
-static bool is_older_job(const struct ordered_link *left, const struct ordered_link *right)
+static bool is_older_job(const struct job *a, const struct job *b)
 {
-    const struct job *a = CONTAINER_OF(left, struct job_gang, in_active_jobs)->object,
-                     *b = CONTAINER_OF(right, struct job_gang, in_active_jobs)->object;
     return FIRST_DIFFERENCE(COMPARE(a->facts.created_ms, b->facts.created_ms),
                             strcmp(a->object.name, b->object.name)) < 0;
+}
+
+static void insert_active(struct job_gangs *gangs, struct job_gang *gang)
+{
+    size_t low = 0, high = gangs->active.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (is_older_job(gang->object, gangs->active.items[middle]->object))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    VEC_INSERT(&gangs->active, low, gang);
 }
 
 void job_gang_touch(struct shim *shim, struct job_gang *gang)
 {
     struct application *application = gang->application;
-    ordered_remove(&application->active_jobs, &gang->in_active_jobs);
-    if (gang->object && job_is_active(gang->object))
-        ordered_insert(&application->active_jobs, &gang->in_active_jobs, is_older_job);
+    struct job_gangs *gangs = several(application);
+    bool is_active = gang->object && job_is_active(gang->object);
+    if (gangs && is_active && !gang->is_active)
+        insert_active(gangs, gang);
+    else if (gangs && !is_active && gang->is_active)
+        VEC_REMOVE(&gangs->active, gang);
+    gang->is_active = is_active;
     gang->has_changed = true;
     application->has_changed |= application->has_groups;
     list_append(&shim->dirty_applications, &application->dirty);
@@ -214,8 +256,8 @@ bool pod_is_admitted_with_job(const struct pod *pod)
 void job_gangs_retire_apps(struct application *application)
 {
     application->has_changed = true;
-    VEC_EACH (gang, &application->job_gangs)
-        application_retire_app(application, &(*gang)->app);
+    EACH_JOB_GANG (gang, application)
+        application_retire_app(application, &gang->app);
 }
 
 bool job_gang_is_whole(const struct job_gang *gang)
@@ -227,30 +269,53 @@ bool job_gang_is_whole(const struct job_gang *gang)
 
 struct job *application_job(const struct application *application)
 {
-    const struct job_gang *oldest =
-        ORDERED_FIRST(&application->active_jobs, struct job_gang, in_active_jobs);
-    return oldest ? oldest->object : NULL;
+    return application_job_at(application, 0);
+}
+
+static bool is_used(const struct job_gang *gang)
+{
+    return job_gang_pods(gang)->all || gang->object;
+}
+
+static void job_gang_free(struct shim *shim, struct job_gang *gang)
+{
+    application_retire_app(gang->application, &gang->app);
+    namespace_limit_release(shim, &gang->limit_usage);
+    if (gang->pods) {
+        counts_clear(&gang->pods->succeeded);
+        gang_state_free(shim, gang->pods->state);
+        free(gang->pods);
+    }
+    atom_drop(gang->group);
+    atom_drop(gang->job.name);
+    atom_drop(gang->job.uid);
+    free(gang);
 }
 
 void job_gangs_settle(struct shim *shim, struct application *application)
 {
-    size_t kept = 0;
-    VEC_EACH (each, &application->job_gangs) {
-        struct job_gang *gang = *each;
-        if (job_gang_pods(gang)->all || gang->object) {
-            application->job_gangs.items[kept++] = gang;
+    if (application->only_job_gang && !is_used(application->only_job_gang)) {
+        job_gang_free(shim, application->only_job_gang);
+        application->only_job_gang = NULL;
+    }
+    struct job_gangs *gangs = several(application);
+    if (!gangs)
+        return;
+    uint32_t kept = 0;
+    VEC_EACH (gang, &gangs->all) {
+        if (is_used(*gang)) {
+            gangs->all.items[kept++] = *gang;
             continue;
         }
-        unindex(application, gang);
-        application_retire_app(application, &gang->app);
-        namespace_limit_release(shim, &gang->limit_usage);
-        if (gang->pods)
-            counts_clear(&gang->pods->succeeded);
-        free(gang->pods);
-        atom_drop(gang->group);
-        gang_state_free(shim, gang->state);
-        owner_reference_clear(&gang->job);
-        free(gang);
+        map_remove_bytes(&gangs->by_key, &(*gang)->job, KEY_SIZE);
+        job_gang_free(shim, *gang);
     }
-    application->job_gangs.count = kept;
+    gangs->all.count = kept;
+    if (kept)
+        return;
+    VEC_CLEAR(&gangs->all);
+    VEC_CLEAR(&gangs->active);
+    map_clear(&gangs->by_key);
+    free(gangs);
+    application->progress->job_gangs = NULL;
 }

@@ -7,30 +7,46 @@
 
 struct job_gang_pods {
     uint32_t all, members;
-    uint32_t early;          /* Live pods that started before the job was seen. */
-    uint32_t staying;        /* Live pods that are not terminating. */
-    struct ordered live;     /* Oldest first. */
-    struct counts succeeded; /* By pod set. */
+    uint32_t early;           /* Live pods that started before the job was seen. */
+    uint32_t staying;         /* Live pods that are not terminating. */
+    struct ordered live;      /* Oldest first. */
+    struct counts succeeded;  /* By pod set. */
+    struct gang_state *state; /* NULL unless it is a further gang. */
 };
 
 /* The pods of one job in one application. If `job.kind` is KIND_POD, these are instead the pods
  * that were launched under one id. */
 struct job_gang {
     struct application *application;
-    struct owner_reference job; /* This and `group` are its key in the application. */
+    /* As in `struct owner_reference`. This and `group` are its key in the application. */
+    struct {
+        atom_t name, uid;
+        enum kind kind;
+    } job;
     atom_t group;               /* NULL unless the job has groups. */
     struct job *object;         /* The job, if this is the gang that it keeps in being. */
-    struct ordered_link in_active_jobs;
     struct job_gang_pods *pods; /* NULL until it has had one; see job_gang_pods. */
     int64_t created_ms;         /* The job's age, by which all its pods are ordered in the queue. */
     int32_t priority;
+    bool is_active;   /* Its `object` has not ended, as of the last touch. */
     bool is_gang;     /* Its pods are in the pod sets of a job. */
     bool is_declared; /* One of the launched pods has declared a gang. */
     bool has_changed; /* It is due for a review. Thousands of jobs may share an application. */
     struct app *app;  /* NULL if the pods use the application's app. */
     struct limit_usage *limit_usage;
-    struct gang_state *state; /* NULL unless it is a further gang. */
 };
+
+/* Returns the application's gangs in the order in which they were made, and then NULL. */
+struct job_gang *job_gang_at(const struct application *application, size_t index);
+/* The same for its jobs that have not ended, oldest first. */
+struct job *application_job_at(const struct application *application, size_t index);
+
+#define EACH_JOB_GANG(item, application) EACH_AT_(struct job_gang, item, job_gang_at, application)
+#define EACH_ACTIVE_JOB(item, application)                                                         \
+    EACH_AT_(struct job, item, application_job_at, application)
+#define EACH_AT_(type, item, at, application)                                                      \
+    for (size_t item##_index = 0; !item##_index;)                                                  \
+        for (type * item; ((item) = at(application, item##_index++));)
 
 /* Finds or makes the gang. */
 struct job_gang *job_gang_for(struct application *application, const struct owner_reference *job,

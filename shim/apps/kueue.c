@@ -138,7 +138,7 @@ int32_t kueue_priority(const struct shim *shim, const struct application *applic
                        atom_t class_name, int32_t own)
 {
     const struct listing *class =
-        application->record.cluster_queue
+        application->record->cluster_queue
             ? map_get(&shim->policy->directory.priority_classes, text_or(class_name, "default"))
             : NULL;
     /* Any tenant may use any WorkloadPriorityClass, so none may make a pod system-critical. */
@@ -147,7 +147,7 @@ int32_t kueue_priority(const struct shim *shim, const struct application *applic
 
 int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod, int32_t own)
 {
-    return pod->application && pod->application->record.cluster_queue
+    return pod->application && pod->application->record->cluster_queue
                ? kueue_priority(shim, pod->application, priority_class_of(shim, pod), own)
                : own;
 }
@@ -156,7 +156,7 @@ static bool is_admissible(const struct shim *shim, const struct application *app
                           atom_t class_name, struct error *err)
 {
     const struct directory *directory = &shim->policy->directory;
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     atom_t namespace = application->namespace;
     const struct listing *class =
         class_name ? map_get(&directory->priority_classes, class_name) : NULL;
@@ -175,23 +175,23 @@ static bool is_admissible(const struct shim *shim, const struct application *app
 
 void kueue_assign_local_queue(struct shim *shim, const struct application *application)
 {
-    if (!application->app || !application->record.local_queue ||
+    if (!application->app || !application->record->local_queue ||
         !core_app_traits(application->app)->by_local_queue)
         return;
-    SCOPED_TEXT char *key = object_key(application->namespace, application->record.local_queue);
+    SCOPED_TEXT char *key = object_key(application->namespace, application->record->local_queue);
     const struct listing *listing = map_get(&shim->policy->directory.local_queues, key);
     double weight = listing && !listing->problem ? listing->weight : 1;
     IN_CORE(shim, core_app_set_local_queue(shim->core, application->app, key, weight));
-    VEC_EACH (gang, &application->job_gangs) {
-        if ((*gang)->app)
-            IN_CORE(shim, core_app_set_local_queue(shim->core, (*gang)->app, key, weight));
+    EACH_JOB_GANG (gang, application) {
+        if (gang->app)
+            IN_CORE(shim, core_app_set_local_queue(shim->core, gang->app, key, weight));
     }
 }
 
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application)
 {
     const struct listing *local =
-        local_queue_of(shim, application->namespace, application->record.local_queue);
+        local_queue_of(shim, application->namespace, application->record->local_queue);
     enum stop own = application->app ? core_app_traits(application->app)->stop : STOP_NONE;
     return local ? MAX(own, local->stop) : own;
 }
@@ -200,19 +200,19 @@ void kueue_describe_stop(const struct shim *shim, const struct application *appl
                          struct buffer *message)
 {
     const struct listing *held =
-        map_get(&shim->policy->queue_objects.held, text_or(application->record.queue, ""));
+        map_get(&shim->policy->queue_objects.held, text_or(application->record->queue, ""));
     if (held)
         buffer_add(message, held->problem);
     else if (application->app && core_app_traits(application->app)->stop)
         buffer_printf(message, "queue %s is stopped", core_app_stopped_queue(application->app));
     else
-        buffer_printf(message, "LocalQueue %s is stopped", application->record.local_queue);
+        buffer_printf(message, "LocalQueue %s is stopped", application->record->local_queue);
 }
 
 enum reason kueue_check(const struct shim *shim, const struct application *application,
                         atom_t class_name, struct buffer *message)
 {
-    const struct record *record = &application->record;
+    const struct record *record = application->record;
     if (!record->cluster_queue || shim->policy->leave_to_kueue)
         return REASON_NONE;
     struct error err;
@@ -236,7 +236,7 @@ enum reason kueue_check(const struct shim *shim, const struct application *appli
 
 void kueue_warn_of_ignored(struct shim *shim, struct pod *pod)
 {
-    if (!pod->application->record.cluster_queue)
+    if (!pod->application->record->cluster_queue)
         return;
     if (pod->facts.common->ignored && !pod->told_ignored)
         outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
@@ -246,7 +246,7 @@ void kueue_warn_of_ignored(struct shim *shim, struct pod *pod)
 
 enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message)
 {
-    if (!pod->application->record.cluster_queue || shim->policy->leave_to_kueue)
+    if (!pod->application->record->cluster_queue || shim->policy->leave_to_kueue)
         return REASON_NONE;
     enum reason reason = kueue_check(shim, pod->application, priority_class_of(shim, pod), message);
     if (reason != REASON_APPLICATION_REJECTED)

@@ -140,15 +140,15 @@ static void count_workloads(struct kueue_object *queue, const struct application
     int64_t waiting = (int64_t)application_count_of(application, CATEGORY_WAITING);
     if (!queue)
         return;
-    VEC_EACH (gang, &application->job_gangs) {
-        const struct job *job = whole_job(*gang);
+    EACH_JOB_GANG (gang, application) {
+        const struct job *job = whole_job(gang);
         if (!job)
             continue;
         queue->pending += job->stage == JOB_WAITING;
         queue->reserving += job->stage == JOB_QUOTA_RESERVED;
         queue->admitted += job->stage == JOB_ADMITTED;
-        if (job->stage == JOB_QUOTA_RESERVED && job_gang_app(*gang))
-            resources_add(&queue->unadmitted, core_app_usage(job_gang_app(*gang)), 1);
+        if (job->stage == JOB_QUOTA_RESERVED && job_gang_app(gang))
+            resources_add(&queue->unadmitted, core_app_usage(job_gang_app(gang)), 1);
         for (const struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
             running -= pod->category == CATEGORY_RUNNING;
             waiting -= pod->category == CATEGORY_WAITING;
@@ -173,7 +173,7 @@ static void update_statuses(struct timer *timer UNUSED, void *context)
         }
     }
     MAP_EACH (each, &shim->applications, struct application) {
-        const struct record *record = &each->record;
+        const struct record *record = each->record;
         count_workloads(store_find(store, KIND_CLUSTER_QUEUE, NULL, record->cluster_queue), each);
         count_workloads(store_find(store, KIND_LOCAL_QUEUE, each->namespace, record->local_queue),
                         each);

@@ -6,6 +6,7 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/kueue_scope.h"
 #include "shim/apps/pod_group.h"
+#include "shim/apps/shared_record.h"
 
 static const labels_t no_labels;
 
@@ -272,7 +273,8 @@ char *application_predict(const struct shim *shim, atom_t namespace, const char 
                           const struct application_object *object, bool *is_final)
 {
     const struct placement *placement = &shim->policy->placement;
-    struct application application = {.namespace = namespace, .name = name};
+    struct application application = {
+        .namespace = namespace, .name = name, .record = &no_record, .request = &no_request};
     struct queue_request request = {object->facts.queue, "spec.queue"};
     if (!request.name && kueue_default_request(shim, namespace).name)
         return NULL;

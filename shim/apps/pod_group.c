@@ -211,7 +211,7 @@ enum reason pod_group_check_pod(struct shim *shim, struct pod *pod, struct buffe
     if (pod_group_gang(group, named->part)) {
         name_ignored(shim, pod, group);
         return pod_group_find_obstacle(
-            shim, group, application->pinned ? NULL : application->record.queue, message);
+            shim, group, application->pinned ? NULL : application->record->queue, message);
     }
     /* A label may be left over from a scheduler that the cluster does not have. */
     if (named->kind == KIND_POD_GROUP ||

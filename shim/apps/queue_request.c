@@ -4,16 +4,6 @@
 #include "shim/apps/kueue_scope.h"
 #include "shim/store/state.h"
 
-void queue_request_copy(struct queue_request *to, const struct queue_request *from)
-{
-    atom_t old = to->name;
-    *to = *from;
-    to->owner = NULL;
-    to->outranked_local_queue = NULL;
-    atom_hold(to->name);
-    atom_drop(old);
-}
-
 atom_t queue_request_find_kueues_label(const struct queue_labels *own,
                                        const struct inheritance *owners)
 {

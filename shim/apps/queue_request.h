@@ -6,8 +6,6 @@
 
 struct inheritance;
 
-void queue_request_copy(struct queue_request *to, const struct queue_request *from);
-
 /* The first call returns the request that counts, and each later call the next one in precedence.
  * The name is NULL at the end. `*cursor` starts at 0. */
 struct queue_request queue_request_next(const struct shim *shim, const struct queue_labels *own,

@@ -158,7 +158,7 @@ struct time_terms job_time_terms(const struct shim *shim, const struct job *job)
         return time_terms_of(shim, &request, NULL);
     if (!request.own_ms && !request.is_service)
         request.own_ms = limit_by_templates(shim, job);
-    return time_terms_of(shim, &request, job->application->record.queue);
+    return time_terms_of(shim, &request, job->application->record->queue);
 }
 
 bool time_request_check(const struct shim *shim, const struct time_request *request,

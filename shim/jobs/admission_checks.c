@@ -7,7 +7,7 @@
 
 static const queue_checks_t *checks_of_queue(const struct shim *shim, const struct job *job)
 {
-    atom_t name = job->application ? job->application->record.cluster_queue : NULL;
+    atom_t name = job->application ? job->application->record->cluster_queue : NULL;
     const struct listing *queue =
         name ? map_get(&shim->policy->directory.cluster_queues, name) : NULL;
     return queue ? &queue->checks : NULL;

@@ -15,14 +15,14 @@ static enum reason check_queue(struct shim *shim, const struct job *job, const s
     const struct application *application = job->application;
     struct queue_request named = queue_request_choose(shim, &set->facts.common->queues,
                                                       &(struct inheritance){job->object.namespace});
-    if (!application->record.queue || !shim->policy->placement.strict ||
+    if (!application->record->queue || !shim->policy->placement.strict ||
         application_matches_request(shim, application, &named))
         return REASON_NONE;
     buffer_printf(
         message,
         "its pod set %s names queue %.200s, but the job is in queue %s, and a job has only one "
         "queue. Remove the %s from that template",
-        set->name, named.name, application->record.queue, named.spelling);
+        set->name, named.name, application->record->queue, named.spelling);
     return REASON_QUEUE_MISMATCH;
 }
 

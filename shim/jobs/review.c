@@ -89,7 +89,7 @@ static void release_queue(struct shim *shim, struct job *job)
 {
     struct application *application = job->application;
     if (!application->pinned || application_has_members(application) ||
-        application->app_objects.count || !job_gang_is_whole(job->gang))
+        application_has_object(application) || !job_gang_is_whole(job->gang))
         return;
     application_unpin(application);
     application_resolve(shim, application);
@@ -210,18 +210,18 @@ void jobs_review(struct shim *shim, struct application *application)
         return;
     const struct job *first = application_job(application);
     /* This replaces the core's apps, so it comes before any is given a gang. */
-    if (application->has_groups || application->active_jobs.count > 1 ||
+    if (application->has_groups || application_job_at(application, 1) ||
         (first && !job_gang_is_whole(first->gang)))
         application_share_slot(shim, application);
-    VEC_EACH (gang, &application->job_gangs) {
-        if ((application->has_changed || (*gang)->has_changed) && (*gang)->object &&
-            job_is_active((*gang)->object))
-            review(shim, (*gang)->object);
+    EACH_JOB_GANG (gang, application) {
+        if ((application->has_changed || gang->has_changed) && gang->object &&
+            job_is_active(gang->object))
+            review(shim, gang->object);
     }
-    VEC_EACH (gang, &application->job_gangs) {
-        if (application->has_changed || (*gang)->has_changed)
-            review_gang(shim, *gang);
-        (*gang)->has_changed = false;
+    EACH_JOB_GANG (gang, application) {
+        if (application->has_changed || gang->has_changed)
+            review_gang(shim, gang);
+        gang->has_changed = false;
     }
     application->has_changed = false;
     if (first)

@@ -63,7 +63,7 @@ void job_evict(struct shim *shim, struct job *job, const char *reason, const cha
 static uint64_t hash_request(const struct job *job)
 {
     uint64_t hash = 0;
-    hash_add_text(&hash, job->application->record.queue);
+    hash_add_text(&hash, job->application->record->queue);
     VEC_EACH (set, &job->sets) {
         uint64_t parts[] = {hash, (uint64_t)set->count, set->hash};
         hash = hash_bytes(parts, sizeof parts);
@@ -113,7 +113,7 @@ static void announce_admission(struct shim *shim, const struct job *job)
     VEC_EACH (given, &job_progress(job)->assignments)
         pods += given->count;
     outbox_event(shim, &job->object, EVENT_NORMAL, "Admitted",
-                 "Admitted to queue %s, with room for %lld pod%s", job->application->record.queue,
+                 "Admitted to queue %s, with room for %lld pod%s", job->application->record->queue,
                  (long long)pods, plural((size_t)pods));
 }
 

@@ -12,15 +12,14 @@
 static void note_application(struct shim *shim, const struct expected_starts *starts,
                              struct application *application)
 {
-    ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs) {
-        struct job *job = gang->object;
+    EACH_ACTIVE_JOB (job, application) {
         if (job->workload && job->stage == JOB_WAITING &&
             start_note_update(&job_time_ensure(job)->start_note, shim,
                               expected_start_of_job(starts, job), job->object.namespace))
             workload_update(shim, job);
     }
     struct application_object *object = application_object_of(application);
-    if (object && start_note_update(&application->start_note, shim,
+    if (object && start_note_update(&application->progress->start_note, shim,
                                     expected_start_of_application(starts, application),
                                     application->namespace))
         outbox_report(shim, &object->object, 0);

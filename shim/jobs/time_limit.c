@@ -69,7 +69,7 @@ void job_time_end(struct shim *shim, struct job *job)
 enum reason job_time_check(const struct shim *shim, const struct job *job, struct buffer *message)
 {
     struct time_request request = job_time_request(shim, job);
-    return time_request_check(shim, &request, job->application->record.queue, message)
+    return time_request_check(shim, &request, job->application->record->queue, message)
                ? REASON_NONE
                : REASON_APPLICATION_REJECTED;
 }
@@ -80,7 +80,7 @@ struct time_limit job_time_limit(const struct shim *shim, const struct job *job)
     for (size_t i = 0; (limit.run_ms || limit.stops_at_ms) && i < job->sets.count; i++)
         limit.grace_ms =
             MAX(limit.grace_ms, time_limit_grace_ms(shim, job->sets.items[i].facts.common,
-                                                    job->application->record.queue));
+                                                    job->application->record->queue));
     return limit;
 }
 

@@ -31,9 +31,9 @@ atom_t workload_local_queue(const struct job *job)
     /* A LeaderWorkerSet's groups are admitted singly, which one Workload cannot show. */
     if (!application || job->stage == JOB_NOT_QUEUED || job->object.kind == KIND_LEADER_WORKER_SET)
         return NULL;
-    if (application->record.queue)
-        return application->record.local_queue;
-    return application->request.is_local_queue ? application->request.name : NULL;
+    if (application->record->queue)
+        return application->record->local_queue;
+    return application->request->is_local_queue ? application->request->name : NULL;
 }
 
 bool workload_is_deactivated(const struct job_workload *own)
@@ -54,7 +54,7 @@ void workload_read_flavors(const struct job *job, atom_t pod_set, labels_t *flav
     SCOPED_TREE struct tree *status = json_parse_text(seen ? seen->facts.status : NULL);
     SCOPED(faults_clear) struct faults ignored = {0};
     if (text_equal(tree_text_at(status, "admission.clusterQueue"),
-                   job->application->record.cluster_queue))
+                   job->application->record->cluster_queue))
         field_labels(&ignored,
                      tree_find(tree_at(status, "admission.podSetAssignments"), "name",
                                workload_pod_set_name(pod_set).text),

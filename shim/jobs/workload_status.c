@@ -64,7 +64,7 @@ struct tree *workload_admission(const struct shim *shim, const struct job *job)
 {
     struct tree *admission = tree_add_map(NULL, NULL),
                 *list = tree_add_list(admission, "podSetAssignments");
-    tree_add_text(admission, "clusterQueue", job->application->record.cluster_queue);
+    tree_add_text(admission, "clusterQueue", job->application->record->cluster_queue);
     VEC_EACH (set, &job->sets)
         add_assignment(shim, job, set, tree_add_map(list, NULL));
     return admission;
@@ -101,7 +101,7 @@ static void add_reservation(const struct shim *shim, const struct draft *draft)
     const struct job *job = draft->job;
     SCOPED_TREE struct tree *admission = workload_admission(shim, job);
     SCOPED_TEXT char *message =
-        xasprintf("Quota reserved in ClusterQueue %s", job->application->record.cluster_queue);
+        xasprintf("Quota reserved in ClusterQueue %s", job->application->record->cluster_queue);
     tree_add_copy(draft->status, "admission", admission);
     tree_add_int(add(draft, "QuotaReserved", true, "QuotaReserved", message), "observedGeneration",
                  job->workload->seen->facts.common->generation);
@@ -206,7 +206,7 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
     if (job->stage == JOB_WAITING && !job->reason && !seen->facts.common->is_reserved)
         return NULL;
     tree_add_copy(current, "admissionChecks", seen->facts.checks);
-    if (job_has_quota(job) && job->application->record.cluster_queue &&
+    if (job_has_quota(job) && job->application->record->cluster_queue &&
         workload_can_describe(job) && !workload_spec_is_locked(job))
         add_reservation(shim, &draft);
     else

@@ -111,7 +111,7 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     pod_set_reason(shim, pod, REASON_NONE, NULL);
     demand_pods_review(shim, pod);
     application_pin(shim, pod->application);
-    atom_assign(&pod->charged_queue, pod->application->record.queue);
+    atom_assign(&pod->charged_queue, pod->application->record->queue);
     application_count(shim, pod);
     pod_time_start(shim, pod);
     pod_claims_assume(shim, pod);

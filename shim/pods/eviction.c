@@ -57,7 +57,7 @@ char *eviction_describe(const struct action *action)
         return xasprintf("because %s", rules[action->rule]);
     return xasprintf("for %s%s%s of queue %s, by %s",
                      as_job(waiter) ? kinds[waiter->kind].name : "", as_job(waiter) ? " " : "",
-                     waiter->key, application_of(waiter)->record.queue, rules[action->rule]);
+                     waiter->key, application_of(waiter)->record->queue, rules[action->rule]);
 }
 
 static void begin(struct shim *shim, const struct action *action, const char *cause)

@@ -76,7 +76,8 @@ static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer 
     const struct job_gang *job = pod_job_gang(pod) ? pod->job_gang : gang_state_of(pod)->further;
     const char *limit = text_or(
         pod->facts.common->excess,
-        namespace_limit_refusal(job ? job->limit_usage : pod->application->gang_limit_usage));
+        namespace_limit_refusal(job ? job->limit_usage
+                                    : application_progress(pod->application)->gang_limit_usage));
     if (!limit && !pod_is_within_limits(shim, pod))
         limit = namespace_limit_refusal(pod->limit_usage);
     if (limit)

@@ -17,7 +17,7 @@ void inherited_assess(struct shim *shim, struct pod *pod)
     pod->lifts_gates =
         pod->facts.gated && !pod->is_foreign && !takeover_leaves_gated(shim, &pod->facts);
     pod->has_void_record = takeover_voids(shim, &pod->facts.common->record);
-    if (pod->application && !pod->chosen_node && takeover_voids(shim, &pod->application->record)) {
+    if (pod->application && !pod->chosen_node && takeover_voids(shim, pod->application->record)) {
         application_leave(shim, pod);
         atom_assign(&pod->charged_queue, NULL);
         labels_clear(&pod->flavors);

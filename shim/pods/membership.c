@@ -16,7 +16,7 @@ static bool follows_owner(const struct shim *shim, const struct pod *pod)
         membership->is_named ? application_find(shim, pod->object.namespace,
                                                 &(struct application_ref){membership->application})
                              : NULL;
-    return !named || !named->app_objects.count;
+    return !named || !application_has_object(named);
 }
 
 static struct application_ref recorded(const struct pod *pod)

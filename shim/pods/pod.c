@@ -229,14 +229,14 @@ static struct app *app_to_charge(struct shim *shim, struct pod *pod)
     if (!application)
         return NULL;
     const struct record *own = pod_record(pod);
-    bool follows = application->record.cluster_queue && !pod_rare(pod)->stray_app &&
-                   (!own->queue || own->cluster_queue == application->record.cluster_queue);
+    bool follows = application->record->cluster_queue && !pod_rare(pod)->stray_app &&
+                   (!own->queue || own->cluster_queue == application->record->cluster_queue);
     if (application->pinned && (!pod->charged_queue || follows))
-        atom_assign(&pod->charged_queue, application->record.queue);
-    if (!pod->charged_queue || pod->charged_queue == application->record.queue)
+        atom_assign(&pod->charged_queue, application->record->queue);
+    if (!pod->charged_queue || pod->charged_queue == application->record->queue)
         return pod_app(pod);
     if (!pod_rare(pod)->stray_app) {
-        const struct identity *who = own->who.user ? &own->who : &application->record.who;
+        const struct identity *who = own->who.user ? &own->who : &application->record->who;
         IN_CORE(shim, pod_ensure_rare(pod)->stray_app =
                           core_app_new(shim->core, &(struct app_spec){.name = pod->object.key,
                                                                       .queue = pod->charged_queue,

@@ -2,15 +2,23 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/apps/shared_record.h"
 #include "shim/decode/flavors.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/inherited.h"
 #include "shim/store/condition.h"
 
+/* NULL if the rules have never been asked about it. */
+static atom_t recorded_name(const struct application *application)
+{
+    return application->record == &no_record ? NULL : application->name;
+}
+
 /* The caller frees it. */
 static char *format_record(const struct pod *pod)
 {
-    struct record record = pod->application->record;
+    struct record record = *pod->application->record;
+    record.application = recorded_name(pod->application);
     record.queue = text_or(pod->charged_queue, record.queue);
     record.owner_uid = pod->app_ref.owner_uid;
     record.follows_owner = pod->follows_owner;
@@ -58,8 +66,8 @@ void pod_add_record(const struct pod *pod, struct tree *metadata)
 
 static bool carries_record(const struct pod *pod)
 {
-    const struct record *own = &pod->facts.common->record, *wanted = &pod->application->record;
-    return own->queue == wanted->queue && own->application == wanted->application &&
+    const struct record *own = &pod->facts.common->record, *wanted = pod->application->record;
+    return own->queue == wanted->queue && own->application == recorded_name(pod->application) &&
            own->object_uid == wanted->object_uid &&
            pod->facts.status.is_marked_idle == is_idle(pod);
 }

@@ -10,7 +10,7 @@ static struct countdown *countdown_of(const struct pod *pod, int which)
 
 static const char *queue_of(const struct pod *pod)
 {
-    return text_or(pod->charged_queue, pod->application ? pod->application->record.queue : NULL);
+    return text_or(pod->charged_queue, pod->application ? pod->application->record->queue : NULL);
 }
 
 static void join(struct shim *shim, struct pod *pod, int which, struct countdown *countdown,

@@ -83,7 +83,7 @@ static bool may_belong_to_kueue(struct shim *shim, const struct application *app
 {
     if (shim->policy->leave_to_kueue)
         return false;
-    if (application->record.cluster_queue || application->request.is_local_queue)
+    if (application->record->cluster_queue || application->request->is_local_queue)
         return true;
     return !application->pinned && shim->store.unreadable[KIND_LOCAL_QUEUE] &&
            may_have_default_queue(shim, application->namespace);
@@ -102,7 +102,7 @@ static bool depends_on(struct shim *shim, const struct application *application,
         return owners.incomplete && owners.missing_kind == kind;
     }
     if (kind == KIND_VOLCANO_QUEUE || kind == KIND_KAI_QUEUE)
-        return application->request.api ==
+        return application->request->api ==
                &queue_apis[kind == KIND_KAI_QUEUE ? QUEUES_OF_KAI : QUEUES_OF_VOLCANO];
     if (pod->common->membership.group.name && kind == pod->common->membership.group.kind)
         return true;

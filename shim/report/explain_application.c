@@ -21,8 +21,8 @@ static void add_rule(const char *finding, const char *queue, void *context)
 void explanation_add_placement(struct explanation *explanation, const char *title,
                                const struct application *application)
 {
-    const struct record *record = &application->record;
-    const struct queue_request *request = &application->request;
+    const struct record *record = application->record;
+    const struct queue_request *request = application->request;
     if (request->name)
         explanation_add(explanation, title, NO_LINK,
                         "The application asks for queue %.200s, through its %s.", request->name,
@@ -33,7 +33,7 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
                         text_or(record->local_queue, "(unrecorded)"), record->cluster_queue);
     else if (request->is_local_queue && application->refusal)
         explanation_add(explanation, title, NO_LINK, "%s.", application->refusal);
-    else if (application_has_members(application) || application->app_objects.count ||
+    else if (application_has_members(application) || application_has_object(application) ||
              application_job(application))
         application_trace_placement(explanation->query->shim, application, add_rule,
                                     &(struct tracing){explanation, title});
@@ -68,8 +68,8 @@ static size_t add_jobs(struct explanation *explanation, const struct application
 {
     const struct job *oldest = application_job(application);
     size_t count = 0, waiting = 0;
-    VEC_EACH (gang, &application->job_gangs) {
-        const struct job *job = (*gang)->object;
+    EACH_JOB_GANG (gang, application) {
+        const struct job *job = gang->object;
         waiting += job && job_is_active(job) && job->stage != JOB_ADMITTED;
         if (job && count++ < LINES_LISTED_MAX)
             explanation_add_job(explanation, JOBS, job);

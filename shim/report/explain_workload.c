@@ -50,7 +50,7 @@ static void add_applications(struct explanation *explanation, const pod_list_t *
         explanation_add(explanation, APPLICATIONS,
                         (struct link){"application", application->namespace, application->name},
                         "Its pods belong to application %s, in %s.", application->name,
-                        text_or(application->record.queue, "no queue"));
+                        text_or(application->record->queue, "no queue"));
     }
 }
 

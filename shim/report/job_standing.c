@@ -74,7 +74,7 @@ static void describe_admitted(const struct explain_query *query, const struct jo
 {
     const struct application *application = job->application;
     struct job_pods pods = count_pods(job, NULL);
-    buffer_printf(out, "admitted to %s %s ago", text_or(application->record.queue, RECOVERY_QUEUE),
+    buffer_printf(out, "admitted to %s %s ago", text_or(application->record->queue, RECOVERY_QUEUE),
                   explanation_age(query, job->stage_since_ms).text);
     if (job->object.kind == KIND_LEADER_WORKER_SET) {
         buffer_printf(out, ", group by group: %zu running, %zu waiting",

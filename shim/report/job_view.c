@@ -36,7 +36,7 @@ struct job_view job_view(const struct job *job)
     struct job_view view = {
         .job = &job->object,
         .application = job->application->name,
-        .queue = job->application->record.queue,
+        .queue = job->application->record->queue,
         .reason = reason_names[reason],
         .message = pod ? pod->message : job->message,
         .is_rejected = reason == REASON_QUEUE_MISMATCH || reason == REASON_APPLICATION_REJECTED,

@@ -34,7 +34,7 @@ void shim_each_application(const struct shim *shim, const struct visibility *vis
                            application_visitor *visit, void *context)
 {
     MAP_EACH (application, &shim->applications, struct application) {
-        if (!(application->record.queue || application->refusal) ||
+        if (!(application->record->queue || application->refusal) ||
             !visibility_includes(visibility, application->namespace))
             continue;
         struct application_view view = application_view(application);
@@ -93,7 +93,7 @@ bool shim_find_queue(const struct shim *shim, const struct visibility *visibilit
     if (visibility->sees_all || view->origin == QUEUE_CONFIGURED)
         return true;
     MAP_EACH (application, &shim->applications, struct application) {
-        if (queue_path_is_within(application->record.queue, path) &&
+        if (queue_path_is_within(application->record->queue, path) &&
             visibility_includes(visibility, application->namespace))
             return true;
     }

@@ -18,7 +18,7 @@ struct pod_view pod_view(const struct pod *pod)
         .name = pod->object.name,
         .uid = pod->object.uid,
         .application = application ? application->name : NULL,
-        .queue = in_queue && !pod->charged_queue ? application->record.queue : pod->charged_queue,
+        .queue = in_queue && !pod->charged_queue ? application->record->queue : pod->charged_queue,
         .reason = gated ? GATED_REASON : reason_names[pod->reason],
         .message = gated ? GATED_MESSAGE : pod->message,
         .flavors = &pod->flavors,
@@ -38,19 +38,29 @@ struct pod_view pod_view(const struct pod *pod)
     };
 }
 
+/* Returns the first of its jobs, whether or not that has ended; or NULL. */
+static const struct job *first_job(const struct application *application)
+{
+    EACH_JOB_GANG (gang, application) {
+        if (gang->object)
+            return gang->object;
+    }
+    return NULL;
+}
+
 struct application_view application_view(const struct application *application)
 {
     const struct job *job = application_job(application);
-    struct job_gang **ended = job ? NULL : VEC_FIND(gang, &application->job_gangs, (*gang)->object);
+    const struct job *ended = job ? NULL : first_job(application);
     const struct pod *pod = application_count_of(application, CATEGORY_RUNNING)
                                 ? NULL
                                 : application_leader(application);
     bool is_jobs = job && job->reason && !application_count_of(application, CATEGORY_RUNNING);
-    job = ended ? (*ended)->object : job;
+    job = ended ? ended : job;
     return (struct application_view){
         .namespace = application->namespace,
         .name = application->name,
-        .queue = application->record.queue,
+        .queue = application->record->queue,
         .phase = application_phase(application),
         .message = is_jobs && !application->refusal ? job->message : application->refusal,
         .job = job ? &job->object : NULL,
@@ -63,13 +73,13 @@ struct application_view application_view(const struct application *application)
         .requests = application->gang_request ? application->gang_request : &nothing,
         .application = application,
         .key = application->key,
-        .cluster_queue = application->record.cluster_queue,
-        .who = &application->record.who,
+        .cluster_queue = application->record->cluster_queue,
+        .who = &application->record->who,
         .usage = application_usage(application),
         .running = application_count_of(application, CATEGORY_RUNNING),
         .waiting = application_count_of(application, CATEGORY_WAITING) +
                    application_count_of(application, CATEGORY_REJECTED),
-        .started_ms = application->started_ms,
+        .started_ms = application_progress(application)->started_ms,
     };
 }
 

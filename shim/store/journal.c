@@ -210,11 +210,11 @@ void journal_note_admission(const struct shim *shim, const struct object *job,
     if (!journal)
         return;
     note(shim, &journal->admissions, job, application)->queue =
-        atom_hold(application->record.queue);
+        atom_hold(application->record->queue);
     count_wait(&journal->job_waits, shim->now_ms - waiting_since_ms);
     if (shim->options.dry_run)
         log_say(LOG_INFO, "would admit %s %s to queue %s", kinds[job->kind].name, job->key,
-                text_or(application->record.queue, RECOVERY_QUEUE));
+                text_or(application->record->queue, RECOVERY_QUEUE));
 }
 
 void journal_note_suspension(const struct shim *shim, const struct object *job,
@@ -224,7 +224,7 @@ void journal_note_suspension(const struct shim *shim, const struct object *job,
     if (!journal)
         return;
     struct decision *decision = note(shim, &journal->suspensions, job, application);
-    decision->queue = atom_hold(application->record.queue);
+    decision->queue = atom_hold(application->record->queue);
     decision->cause = atom_hold(why->cause);
     if (why->beneficiary) {
         decision->beneficiary_namespace = atom_hold(why->beneficiary->namespace);
@@ -251,10 +251,10 @@ void journal_note_ending(const struct shim *shim, const struct application *appl
     ending_clear(ending);
     *ending = (struct ending){.namespace = atom_hold(application->namespace),
                               .name = atom_hold(application->name),
-                              .queue = atom_hold(application->record.queue),
-                              .user = atom_hold(application->record.who.user),
+                              .queue = atom_hold(application->record->queue),
+                              .user = atom_hold(application->record->who.user),
 
-                              .started_ms = application->started_ms,
+                              .started_ms = application_progress(application)->started_ms,
                               .ended_ms = shim->now_ms};
 }
 

@@ -73,7 +73,7 @@ struct shim {
     size_t running_pods;       /* The sum over all applications. */
     int64_t deciding_since_ms; /* When this process first applied pods as the leader. */
     struct list dirty_applications;
-    struct list unpinned; /* The applications whose queue may still change. */
+    struct counts unpinned; /* By namespace, the applications whose queue may still change. */
 
     /* shim/store/template.c */
     uint32_t defaults_version; /* Rises when a job's templates may have to be read again. */

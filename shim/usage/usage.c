@@ -15,7 +15,7 @@
 struct usage_key usage_key_of(const struct application *application)
 {
     return (struct usage_key){
-        {application->record.queue, application->namespace, application->record.who.user}};
+        {application->record->queue, application->namespace, application->record->who.user}};
 }
 
 int64_t usage_wait_start_ms(const struct shim *shim, int64_t since_ms)

@@ -320,7 +320,7 @@ static void note_queues_of_jobs(const struct shim *shim, struct tree *queues)
     for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++) {
         MAP_EACH (job, &shim->store.objects[kind], struct job) {
             if (job->application)
-                tree_set_text(queues, job->object.uid, job->application->record.queue);
+                tree_set_text(queues, job->object.uid, job->application->record->queue);
         }
     }
 }
