@@ -187,15 +187,17 @@ static struct tree *queue_list(struct faults *faults, const struct tree *parent)
     return list;
 }
 
-/* `map` is NULL for a root that the file leaves out. */
-/* YuniKorn never preempts a higher priority, and its users' priorities are chosen for that. */
+/* YuniKorn never preempts a higher priority, and lets a guarantee of one resource reclaim any. Its
+ * users' priorities and guarantees are chosen for that. */
 static struct queue_traits yunikorn_traits(void)
 {
     struct queue_traits traits = default_traits(ORDER_FIFO, REACH_NOWHERE);
     traits.preemption.reclaim = RECLAIM_LOWER_OR_EQUAL;
+    traits.preemption.any_guarantee_counts = true;
     return traits;
 }
 
+/* `map` is NULL for a root that the file leaves out. */
 static void read_queue(struct faults *faults, struct draft_queue *queue, const struct tree *map,
                        const struct tree *children)
 {

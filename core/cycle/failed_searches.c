@@ -92,7 +92,8 @@ static struct eviction_rights rights_of(const struct plan *plan,
         .reclaims = rules->reclaims,
         .flags = (uint64_t)rules->critical | (uint64_t)rules->daemon << 1 |
                  (uint64_t)rules->system << 2 |
-                 (uint64_t)(rules->budgets_yield_ms <= plan->core->now_ms) << 3};
+                 (uint64_t)(rules->budgets_yield_ms <= plan->core->now_ms) << 3 |
+                 (uint64_t)rules->accelerator.depth << 4};
 }
 
 bool search_for_victims(struct plan *plan, const struct equivalence_class *eclass)

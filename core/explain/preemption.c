@@ -14,6 +14,7 @@ static const char *const protection_words[] = {
     [PROTECTION_PRIORITY_FENCE] = "outside a priority fence, where its own priority does not count",
     [PROTECTION_PRIORITY] = "of equal or higher priority",
     [PROTECTION_GUARANTEE] = "within the guarantee of another queue",
+    [PROTECTION_ACCELERATOR] = "with accelerators that its queue is not guaranteed",
     [PROTECTION_SHARE] = "within the fair share of another queue",
     [PROTECTION_TURN] = "that started in turn while it waited",
     [PROTECTION_CASCADE] = "that only just started by preempting others",

@@ -25,26 +25,59 @@ bool advances_exempt(const struct pod_info *pod)
            job_is(as_gang(pod->unit), ADMISSION_DONE);
 }
 
+/* Work that wants room which is reserved. */
+struct rival {
+    const struct pod_info *pod;
+    const resources_t *charge; /* NULL stands for any. */
+    bool is_guaranteed;
+    struct accelerator_guarantee accelerator;
+};
+
+static size_t branching_depth(const struct advance *advance, const struct rival *rival)
+{
+    return queue_facing(rival->pod->footprint.app->queue, advance->holder->footprint.app->queue)
+        ->depth;
+}
+
+static bool rival_is_guaranteed(const struct advance *advance, const struct rival *rival)
+{
+    return rival->is_guaranteed &&
+           !(rival->accelerator.name &&
+             accelerator_is_borrowed(rival->accelerator, branching_depth(advance, rival),
+                                     &advance->terms.charge));
+}
+
+static bool holder_is_guaranteed(const struct advance *advance, const struct rival *rival)
+{
+    const struct advance_terms *terms = &advance->terms;
+    return terms->is_guaranteed &&
+           !(terms->accelerator.name &&
+             accelerator_is_borrowed(terms->accelerator, branching_depth(advance, rival),
+                                     rival->charge ? rival->charge : &terms->charge));
+}
+
 /* Between queues a guarantee comes first, then priority, and then the reservation. */
 static bool outranks(const struct core *core, const struct advance *advance,
-                     const struct pod_info *pod, bool is_guaranteed)
+                     const struct rival *rival)
 {
-    const struct pod_info *holder = advance->holder;
+    const struct pod_info *holder = advance->holder, *pod = rival->pod;
     if (holder->victims_are_overdue)
         return is_critical(&holder->footprint) || pending_compare_priority(holder, pod) >= 0;
     if (holder->footprint.app->queue == pod->footprint.app->queue)
-        return !(is_guaranteed && advance->terms.yields_in_own_queue) &&
+        return !(rival->is_guaranteed && advance->terms.yields_in_own_queue) &&
                pending_before(holder, pod);
-    if (advance->terms.is_guaranteed != is_guaranteed)
+    bool is_guaranteed = rival_is_guaranteed(advance, rival);
+    if (holder_is_guaranteed(advance, rival) != is_guaranteed)
         return !is_guaranteed;
     return core->has_offsets ? pending_compare_priority(holder, pod) >= 0
                              : holder->footprint.priority >= pod->footprint.priority;
 }
 
-static struct binding find_binding(const struct core *core, const struct pod_info *pod,
-                                   bool is_guaranteed, int64_t end_ms)
+static struct binding find_binding(const struct core *core, const struct rival *rival,
+                                   int64_t end_ms)
 {
     struct binding binding = {0};
+    const struct pod_info *pod = rival->pod;
     const struct app *app = pod->footprint.app;
     /* Those that came after its own were planned beside that. */
     for (size_t i = 0; i < core->advances.all.count; i++) {
@@ -53,9 +86,10 @@ static struct binding find_binding(const struct core *core, const struct pod_inf
         if (advance == pod_info_rare(pod)->advance)
             break;
         if ((end_ms != NEVER && terms->start_ms != NEVER && end_ms <= terms->start_ms) ||
-            !outranks(core, advance, pod, is_guaranteed))
+            !outranks(core, advance, rival))
             continue;
-        if (!is_guaranteed || advance->holder->footprint.app->queue == app->queue)
+        if (!rival_is_guaranteed(advance, rival) ||
+            advance->holder->footprint.app->queue == app->queue)
             binding.quota |= advance->bit;
         if (!terms->lacks || chain_has(app->chain, terms->lacks))
             binding.nodes |= advance->bit;
@@ -68,14 +102,18 @@ struct binding advances_binding(const struct core *core, const struct pod_info *
 {
     if (!core->advances.all.count || advances_exempt(pod))
         return (struct binding){0};
-    return find_binding(core, pod, advance_is_guaranteed(pod->footprint.app, charge), end_ms);
+    struct rival rival = {pod, charge, advance_is_guaranteed(pod->footprint.app, charge)};
+    if (rival.is_guaranteed)
+        rival.accelerator = accelerator_guarantee_of(core, pod->footprint.app->queue, charge);
+    return find_binding(core, &rival, end_ms);
 }
 
 struct binding advances_binding_from(const struct core *core, const struct pod_info *pod,
                                      bool may_be_guaranteed)
 {
-    return advances_exempt(pod) ? (struct binding){0}
-                                : find_binding(core, pod, may_be_guaranteed, NEVER);
+    return advances_exempt(pod)
+               ? (struct binding){0}
+               : find_binding(core, &(struct rival){pod, NULL, may_be_guaranteed}, NEVER);
 }
 
 void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits)
@@ -284,7 +322,10 @@ bool advance_is_overdrawn(const struct advance *advance)
 bool advance_displaces(const struct core *core, const struct advance *advance,
                        const struct advance *other)
 {
-    return !outranks(core, other, advance->holder, advance->terms.is_guaranteed) &&
+    const struct advance_terms *terms = &advance->terms;
+    struct rival rival = {advance->holder, &terms->charge, terms->is_guaranteed,
+                          terms->accelerator};
+    return !outranks(core, other, &rival) &&
            VEC_ANY(stake, &advance->terms.stakes,
                    VEC_ANY(spare, spares_of(stake), spare->advance == other->bit));
 }

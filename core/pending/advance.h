@@ -10,6 +10,7 @@
 #pragma once
 
 #include "core/model/spare.h"
+#include "core/pending/accelerator_guarantee.h"
 #include "core/pending/equivalence_class.h"
 
 /* Each has a bit of a word. The other half of the bits is for those that a forecast makes. */
@@ -33,6 +34,7 @@ struct advance_terms {
     /* Its holder will be within its queue's guarantee. In a cohort, with no known start, it is. */
     bool is_guaranteed;
     bool yields_in_own_queue; /* To work that is within the guarantee. */
+    struct accelerator_guarantee accelerator;
     /* If its start is unknown, the account in which it lacks quota; or NULL. Its nodes then bind
      * only those who pay there too, or a full queue could idle the nodes of others. */
     const struct account *lacks;

@@ -1,3 +1,4 @@
+#include "core/pending/accelerator_guarantee.h"
 #include "core/pending/state.h"
 #include "core/quota/cohort.h"
 
@@ -127,23 +128,32 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
         core->policy->fair_sharing ? cohort_share(queue, leaf, queue->head_charge, 1) : 0;
 }
 
+/* If so, the queue's guarantee gives the pod no right to go before those of its siblings. */
+static bool borrows_accelerator(const struct core *core, const struct queue *queue,
+                                const struct pod_info *pod, const resources_t *charge)
+{
+    return accelerator_is_borrowed(
+        accelerator_guarantee_of(core, pod->footprint.app->queue, charge), queue->depth, charge);
+}
+
 /* A pod that may reclaim from any priority goes before the borrowers of its queue's siblings, or
  * one of them would start only to be evicted. System pods stay ahead of it, for the same reason. */
-static int height_outside_cohort(const struct queue *queue, const struct pod_info *pod,
-                                 const resources_t *charge)
+static int height_outside_cohort(const struct core *core, const struct queue *queue,
+                                 const struct pod_info *pod, const resources_t *charge)
 {
     const struct footprint *head = &pod->footprint;
     const struct queue *leaf = head->app->queue;
     if (leaf->spec.traits.cohort || leaf->spec.traits.preemption.reclaim != RECLAIM_ANY)
         return 0;
     bool reclaims = !head->disruption.never_preempts &&
-                    queue_reclaimable_depths(leaf, charge, false) >> queue->depth & 1;
+                    queue_reclaimable_depths(leaf, charge, false) >> queue->depth & 1 &&
+                    !borrows_accelerator(core, queue, pod, charge);
     return reclaims || is_system(head) ? -1 : 0;
 }
 
 /* A guarantee is owed whatever the past. In a cohort the height sees to that, and only a head that
  * would borrow goes by shares. */
-static void add_past_share(struct queue *queue, const struct queue *child)
+static void add_past_share(const struct core *core, struct queue *queue, const struct queue *child)
 {
     if (queue_is_in_cohort(queue)) {
         const struct queue *leaf = queue->head->footprint.app->queue;
@@ -156,7 +166,10 @@ static void add_past_share(struct queue *queue, const struct queue *child)
     enum guarantee_fit fit =
         queue_guarantee_fit(queue, &queue->account.usage, queue->head_charge, 1);
     queue->is_within_guarantee =
-        fit == GUARANTEE_NONE ? !eclass && child->is_within_guarantee : fit == GUARANTEE_HOLDS;
+        fit == GUARANTEE_NONE
+            ? !eclass && child->is_within_guarantee
+            : fit == GUARANTEE_HOLDS &&
+                  !borrows_accelerator(core, queue, queue->head, queue->head_charge);
     queue->share += queue->past_share;
 }
 
@@ -187,14 +200,14 @@ static void rank_path(const struct core *core, struct queue *queue)
         if (queue_is_in_cohort(queue)) {
             rank_in_cohort(core, queue, child);
         } else {
-            queue->height = height_outside_cohort(queue, queue->head, queue->head_charge);
+            queue->height = height_outside_cohort(core, queue, queue->head, queue->head_charge);
             queue->share =
                 dominant_share(core, &queue->account.usage, &queue->spec.quota.guaranteed) /
                 queue->spec.traits.weight;
         }
         queue->is_within_guarantee = false;
         if (core->policy->usage_half_life_ms)
-            add_past_share(queue, child);
+            add_past_share(core, queue, child);
         ordered_insert(&queue->parent->ready_children, &queue->ready, queue_before);
     }
 }
@@ -243,9 +256,10 @@ static void rank_side(const struct core *core, const struct side *side, const st
         return;
     }
     const resources_t *usage = &queue->account.usage;
-    ranked->height = height_outside_cohort(queue, pod, charge);
-    ranked->is_within_guarantee =
-        has_past && queue_guarantee_fit(queue, usage, charge, 1) == GUARANTEE_HOLDS;
+    ranked->height = height_outside_cohort(core, queue, pod, charge);
+    ranked->is_within_guarantee = has_past &&
+                                  queue_guarantee_fit(queue, usage, charge, 1) == GUARANTEE_HOLDS &&
+                                  !borrows_accelerator(core, queue, pod, charge);
     ranked->share =
         dominant_share(core, usage, &queue->spec.quota.guaranteed) / queue->spec.traits.weight +
         (has_past ? queue->past_share : 0);

@@ -313,6 +313,7 @@ static void stake_accounts(const struct plan *plan, struct advance_terms *terms)
 {
     struct app *app = plan->leader->footprint.app;
     terms->is_guaranteed = advance_is_guaranteed(app, &terms->charge);
+    terms->accelerator = accelerator_guarantee_of(plan->core, app->queue, &terms->charge);
     try_charge(plan->core, app, &plan->request, 1);
     VEC_EACH (each, &app->chain->accounts) {
         struct stake stake = {.account = *each};

@@ -60,6 +60,8 @@ struct preemption_rules preemption_rules_of(const struct core *core, const struc
         rules.reclaims = 0;
         rules.takes_borrowed = false;
     }
+    if (rules.reclaims)
+        rules.accelerator = accelerator_guarantee_of(core, queue, request);
     return rules;
 }
 
@@ -155,6 +157,15 @@ static struct sides compare_queues(const struct preemption_rules *rules,
     return found;
 }
 
+/* Whether the victim has an accelerator that our side is guaranteed, and its own is not. */
+static bool has_our_accelerator(const struct preemption_rules *rules,
+                                const struct footprint *victim, const resources_t *loss,
+                                size_t depth)
+{
+    return rules->accelerator.depth >= depth && resources_get(loss, rules->accelerator.name) > 0 &&
+           accelerator_guarantee_depth(victim->app->queue, loss) < depth;
+}
+
 static struct ruling judge_between_queues(const struct preemption_rules *rules,
                                           const struct footprint *victim, const resources_t *loss)
 {
@@ -162,7 +173,10 @@ static struct ruling judge_between_queues(const struct preemption_rules *rules,
     if (sides.fenced)
         return PROTECTED_BY(PROTECTION_FENCE);
     bool reclaims = rules->reclaims >> sides.depth & 1, reaches = rules->reach == REACH_ANY_QUEUE;
-    if (reclaims && sides.above &&
+    bool borrows = reclaims && accelerator_is_borrowed(rules->accelerator, sides.depth, loss);
+    sides.above =
+        sides.above || (reclaims && has_our_accelerator(rules, victim, loss, sides.depth));
+    if (reclaims && !borrows && sides.above &&
         reclaim_reaches(rules->queue->spec.traits.preemption.reclaim, victim, sides.their_priority,
                         sides.our_priority))
         return EVICTED_BY(EVICT_RECLAIM);
@@ -171,6 +185,8 @@ static struct ruling judge_between_queues(const struct preemption_rules *rules,
         return EVICTED_BY(EVICT_PRIORITY);
     if (!sides.above || (reaches && lower))
         return PROTECTED_BY(PROTECTION_GUARANTEE);
+    if (borrows)
+        return PROTECTED_BY(PROTECTION_ACCELERATOR);
     if (!reclaims && !reaches)
         return PROTECTED_BY(PROTECTION_POLICY);
     return PROTECTED_BY(sides.hides_priority ? PROTECTION_PRIORITY_FENCE : PROTECTION_PRIORITY);

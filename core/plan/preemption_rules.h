@@ -18,6 +18,7 @@
  * core/quota/quota_bounds.h. */
 #pragma once
 
+#include "core/pending/accelerator_guarantee.h"
 #include "core/pending/state.h"
 
 /* How the preemptor's share, with its request added, must compare for a fair-sharing eviction. */
@@ -41,6 +42,7 @@ struct preemption_rules {
     /* Bit d says that it may reclaim from the queues that branch off from its own at depth d. In a
      * cohort, bit 0 is for the recovery queue. */
     uint64_t reclaims;
+    struct accelerator_guarantee accelerator; /* Set only if it reclaims. */
     int64_t reclaims_at_ms;   /* If only its queue's delay keeps it from reclaiming; else NEVER. */
     int64_t budgets_yield_ms; /* From then on no disruption budget stops its reclaim. */
 
@@ -65,6 +67,7 @@ enum protection {
     PROTECTION_PRIORITY_FENCE,
     PROTECTION_PRIORITY,
     PROTECTION_GUARANTEE,
+    PROTECTION_ACCELERATOR,
     PROTECTION_SHARE,
     PROTECTION_TURN,
     PROTECTION_CASCADE,

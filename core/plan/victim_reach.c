@@ -18,8 +18,13 @@ static enum lends lends_in_cohort(const struct preemption_rules *rules, const st
                : LENDS_NOTHING;
 }
 
-static enum lends lends_by_guarantee(const struct queue *theirs)
+static enum lends lends_by_guarantee(const struct preemption_rules *rules,
+                                     const struct queue *theirs)
 {
+    const struct accelerator_guarantee *ours = &rules->accelerator;
+    if (ours->depth && resources_get(&theirs->account.usage, ours->name) >
+                           resources_get(&theirs->spec.quota.guaranteed, ours->name))
+        return LENDS_ALL;
     const resources_t *guaranteed = &theirs->spec.quota.guaranteed;
     bool is_within = guaranteed->count && !theirs->children.count &&
                      VEC_ALL(each, guaranteed,
@@ -35,7 +40,7 @@ static void find_lenders(struct victim_reach *reach, const struct preemption_rul
     if (!queue->apps.count)
         return;
     enum lends lends = rules->queue->spec.traits.cohort ? lends_in_cohort(rules, queue)
-                                                        : lends_by_guarantee(queue);
+                                                        : lends_by_guarantee(rules, queue);
     /* Its own is listed too while it is within its guarantee, so that all such queues agree. */
     if (!lends || (lends == LENDS_ALL && queue == rules->queue))
         return;

@@ -30,6 +30,7 @@ static const struct number trait_numbers[] = {
     TRAIT(preemption.exempt, 1),
     DURATION(preemption.delay_ms),
     DURATION(preemption.trim_delay_ms),
+    TRAIT(preemption.any_guarantee_counts, 1),
     TRAIT(preemption.newer_equal, 1),
     TRAIT(preemption.while_borrowing, 1),
     PRIORITY(preemption.borrow_threshold),
