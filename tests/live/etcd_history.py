@@ -23,7 +23,7 @@ class EtcdHistory(threading.Thread):
         super().__init__(daemon=True)
         self.plane, self.resources, self.path = plane, resources, path
         self.began, self.revision, self.is_closed = time.monotonic(), 1, False
-        self.objects = {}  # As they are now, by kind and name.
+        self.objects = {}  # As they are now, by kind and name; but no Events.
         self.by_key, self.socket = {}, None
         self.start()
 
@@ -41,9 +41,11 @@ class EtcdHistory(threading.Thread):
             thing["metadata"].pop("managedFields", None)
             thing["metadata"]["resourceVersion"] = str(revision)
             if is_deleted:
-                del self.objects[thing["kind"], thing["metadata"]["name"]]
+                self.objects.pop((thing["kind"], thing["metadata"]["name"]), None)
             else:
-                self.objects[thing["kind"], thing["metadata"]["name"]] = self.by_key[key] = thing
+                self.by_key[key] = thing
+                if thing["kind"] != "Event":
+                    self.objects[thing["kind"], thing["metadata"]["name"]] = thing
             print(json.dumps({"at": round(self.now(), 3), "deleted": is_deleted, "object": thing}),
                   file=log, flush=True)
         self.revision = revision

@@ -25,7 +25,7 @@ from manifests import MONOQ, SOURCE, pod
 from replicas import SECRET, UNREACHABLE, Replicas
 
 RESOURCES = ("pods", "jobs", "minions", "resourceclaims", "resourceslices", "deployments",
-             "monoq.dev/applications")
+             "monoq.dev/applications", "events")
 DEFINITIONS = "applications.monoq.dev", "workloads.kueue.x-k8s.io"
 PATIENCE_SECONDS, DRAIN_SECONDS = 120, 300
 GROWTH_MAX = {"heap_kib": 1024, "rss_kib": 4096, "descriptors": 2}
@@ -37,8 +37,9 @@ class Faults:
     def __init__(self, plane, replicas, history):
         self.plane, self.replicas, self.history = plane, replicas, history
         self.definitions = itertools.cycle(DEFINITIONS)
-        # A leader must outlive the first three. The others may cost it the Lease.
-        self.mild = [self.expire_watches, self.remove_definition, self.rotate_certificate]
+        # A leader must outlive the first four. The others may cost it the Lease.
+        self.mild = [self.expire_watches, self.remove_definition, self.rotate_certificate,
+                     self.pause_controllers]
         self.all = [*self.mild, self.kill_leader, self.pause_leader, self.restart_api_server,
                     self.restart_etcd]
 
@@ -59,15 +60,31 @@ class Faults:
             leader.is_paused = False
         assert process.wait(PATIENCE_SECONDS) == 1
 
+    def pause_controllers(self):
+        """Admitted jobs get no pods, and pods no claims. Afterwards all come at once."""
+        process = self.plane.processes["kube-controller-manager"]
+        process.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(10)
+        finally:
+            process.send_signal(signal.SIGCONT)
+
     def restart_api_server(self):
         self.plane.stop("kube-apiserver")
         self.plane.start_api_server()
+        self.wake_controllers()
 
     def restart_etcd(self):
         self.plane.stop("etcd")
         time.sleep(3)
         self.plane.start_etcd()
         wait_for(self.plane.is_ready, "etcd", PATIENCE_SECONDS)
+        self.wake_controllers()
+
+    def wake_controllers(self):
+        """After a few broken watches they back off for up to a minute each time. The cluster would
+        then stand idle for half of the run, whatever monoq did."""
+        self.plane.restart_controllers()
 
     def write_to_etcd(self):
         with suppress(*UNREACHABLE):
@@ -93,6 +110,7 @@ class Faults:
         finally:
             server.send_signal(signal.SIGCONT)
         wait_for(lambda: self.has_expired(newest), "the watches to expire", PATIENCE_SECONDS)
+        self.wake_controllers()
 
     def remove_definition(self):
         self.plane.kubectl("delete", "crd", next(self.definitions))
