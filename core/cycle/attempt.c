@@ -152,10 +152,21 @@ static bool find_moves(struct plan *plan, struct equivalence_class *eclass)
     return search_for_moves(plan, eclass);
 }
 
-static uint64_t hash_place(const struct node *node, const struct requirements *requirements)
+static bool has_own_room(struct plan *plan)
 {
-    const void *place[] = {node, requirements};
-    return hash_bytes(place, sizeof place);
+    struct core *core = plan->core;
+    size_t mark = undo_mark(core);
+    plan->aim = AIM_START;
+    plan_set_aside(plan);
+    bool fits = true;
+    VEC_EACH (each, &plan->unit->reservations) {
+        const struct footprint *own = &(*each)->footprint;
+        fits = fits && (!own->node->present || node_room_for(own->node, request_of(own), NULL));
+        if (fits)
+            try_charge_node(core, own->node, request_of(own));
+    }
+    undo_to(core, mark);
+    return fits;
 }
 
 /* Room that was reserved later counts on pods that have yet to stop, and is charged on top of them.
@@ -166,22 +177,18 @@ static bool start_before_successors(struct plan *plan)
     if (plan->unit->is_confined || pod_info_rare(plan->leader)->move)
         return false;
     size_t mark = undo_mark(plan->core);
-    uint64_t places = 0;
     VEC_EACH (each, &plan->unit->reservations) {
         const struct footprint *own = &(*each)->footprint;
-        places += hash_place(own->node, own->requirements);
         EACH_ON_NODE (other, own->node) {
             if (purpose_of(other) == RESERVED_AFTER_EVICTION && other->serial > own->serial &&
                 as_reservation(other)->unit != plan->unit && !other->is_removed)
                 try_remove(plan->core, other, REMOVE_ONLY);
         }
     }
-    bool works = undo_mark(plan->core) != mark && plan_choose(plan, AIM_START, AIM_START);
+    bool works = undo_mark(plan->core) != mark && has_own_room(plan) &&
+                 plan_choose(plan, AIM_START, AIM_START);
     undo_to(plan->core, mark);
-    for (size_t i = 0; works && i < plan->members.count; i++)
-        places -=
-            hash_place(plan->members.items[i].node, plan->members.items[i].shape->requirements);
-    return works && !places;
+    return works && plan_takes_its_reservations(plan);
 }
 
 /* Free room is best, then moves, then preemption. */

@@ -29,7 +29,7 @@ bool recovery_bind_members(struct core *core, struct workload *gang);
 /* Gives a unit back what it had before a restart, or before it lost a member. It evicts nobody. */
 bool recovery_attempt(struct core *core, struct scheduling_unit *unit);
 /* Ends reservations whose time is up, or whose node would no longer take the pod. */
-void recovery_expire(struct core *core, struct scheduling_unit *unit);
+void recovery_expire(struct core *core);
 
 /* core/cycle/evictions.c */
 

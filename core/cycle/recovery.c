@@ -239,7 +239,22 @@ static bool has_overdue_victim(const struct core *core, const struct scheduling_
                                pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms));
 }
 
-void recovery_expire(struct core *core, struct scheduling_unit *unit)
+/* Whether `expire` will have nothing to do until the gang's next review, or a new reservation. */
+static bool is_at_rest(const struct scheduling_unit *unit)
+{
+    const struct workload *gang = as_gang(unit);
+    return gang && !unit->reservations.count &&
+           (!gang->started_ms ||
+            (gang->review_ms == NEVER && !VEC_ANY(set, &gang->pod_sets, gang_absent(gang, set))));
+}
+
+static bool has_lost_a_node(const struct core *core, const struct scheduling_unit *unit)
+{
+    return core->reviewed_nodes != core->nodes.version &&
+           VEC_ANY(each, &unit->reservations, reservation_has_lost_its_node(core, *each));
+}
+
+static void expire(struct core *core, struct scheduling_unit *unit)
 {
     /* A gang's own review ends the reservations for members that did not come, and seeks the room
      * that it lacks. */
@@ -251,7 +266,7 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
                  !(*each)->footprint.node->present && !job_has_only_quota(gang))))
         gang_touch(core, unit->app);
     if (!unit_awaits_victims(unit) ||
-        (!VEC_ANY(each, &unit->reservations, reservation_has_lost_its_node(core, *each)) &&
+        (!has_lost_a_node(core, unit) &&
          (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;
@@ -265,4 +280,16 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
     unit_release(core, unit);
     if (is_stuck)
         leader->victims_are_overdue = true;
+}
+
+void recovery_expire(struct core *core)
+{
+    core->nodes.work += core->unsettled_units.count * WORK_TO_JUDGE;
+    LIST_EACH (unit, &core->unsettled_units, struct scheduling_unit, unsettled) {
+        if (is_at_rest(unit))
+            list_remove(&unit->unsettled);
+        else
+            expire(core, unit);
+    }
+    core->reviewed_nodes = core->nodes.version;
 }

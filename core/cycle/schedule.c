@@ -112,7 +112,8 @@ static void review_classes(struct core *core)
     attempt_release_seekers(core);
     core->nodes.work += unreviewed->count * WORK_TO_JUDGE;
     LIST_EACH (eclass, unreviewed, struct equivalence_class, unreviewed) {
-        bool is_freed = backfill_review_class(core, eclass);
+        bool is_freed = (eclass->reserves_after_ms || !shortfall_blocks(core, eclass)) &&
+                        backfill_review_class(core, eclass);
         if (shortfall_blocks(core, eclass)) {
             if (!eclass->reserves_after_ms)
                 list_remove(&eclass->unreviewed);
@@ -132,15 +133,13 @@ static bool review(struct core *core)
 {
     core->review_is_due = false;
     core_wake_at(core, TIMER_REVIEW, NEVER);
-    core->nodes.work += core->units.count * WORK_TO_JUDGE;
     vacancies_review(core);
     bool moved = moves_advance(core);
-    LIST_EACH (unit, &core->units, struct scheduling_unit, link)
-        recovery_expire(core, unit);
+    recovery_expire(core);
     enqueue_incoming(core);
     backfill_review(core);
     core->generation += core->plans_outdated;
-    core->plans_outdated = false;
+    core->plans_outdated = core->has_new_victims = false;
     core->reviewed_placements = core->placements;
     preemptors_review(core);
     shortfall_retry_units(core);
@@ -299,6 +298,7 @@ static enum progress decide(struct core *core, uint64_t work_limit)
             return PROGRESS_DECIDED;
     }
     waitlists_end_offer(core);
+    core->plans_outdated |= core->has_new_victims;
     note_new_neighbours(core);
     core->behind_until = core->wasted = 0;
     bool has_news = is_behind || core->incoming.count || core->stale_gangs.count ||

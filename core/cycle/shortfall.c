@@ -5,11 +5,13 @@
 #include "core/cycle/loans.h"
 #include "core/pending/anchors.h"
 #include "core/pending/preemptors.h"
-#include "core/quota/quota_bounds.h"
+#include "core/pending/unit_waitlist.h"
 
 /* A search for victims does this much work among a few hundred pods. */
 enum { LONG_SEARCH = 2000 };
 enum { SEARCH_DOUBLINGS_MAX = 4 };
+
+typedef VEC(struct equivalence_class *) eclasses_t;
 
 /* The pods of a job's last run do not count, since the gang is reviewed as each of them goes. */
 static size_t count_placed(const struct scheduling_unit *unit)
@@ -163,6 +165,18 @@ static bool takes_only_free(const struct quota_bounds *bounds, const resources_t
                    (wanted = resources_get(request, limit->resource)) && wanted > limit->entitled);
 }
 
+static bool is_refused(struct core *core, const struct shortfall *shortfall,
+                       const struct pod_info *leader, const resources_t *request,
+                       struct refusal *refusal);
+
+/* Whether advance reservations keep the quota, which no victim can mend. */
+static bool is_kept_for_others(struct core *core, const struct shortfall *shortfall,
+                               const struct pod_info *leader, const resources_t *request)
+{
+    return !shortfall->reserved.count && !first_lacking(shortfall, request) &&
+           is_refused(core, shortfall, leader, request, &(struct refusal){0});
+}
+
 bool shortfall_is_beyond_victims(struct plan *plan)
 {
     const struct shortfall *shortfall = list_needs(plan);
@@ -172,7 +186,8 @@ bool shortfall_is_beyond_victims(struct plan *plan)
     return VEC_ALL(
         need, &shortfall->needs,
         takes_only_free(shortfall->bounds, &need->request) ||
-            is_out_of_reach(plan->core, shortfall->bounds, plan->leader, &need->request));
+            is_out_of_reach(plan->core, shortfall->bounds, plan->leader, &need->request) ||
+            is_kept_for_others(plan->core, shortfall, plan->leader, &need->request));
 }
 
 /* If nothing has changed since, a timer has brought it here, and that may be its own. */
@@ -349,10 +364,55 @@ static bool stays_blocked(struct core *core, struct equivalence_class *eclass)
     return !backfill_shorter(core, eclass) && !backfill_may_reserve_at_once(eclass);
 }
 
+/* The first limit that refuses the request, if no plan could get it that much; or NULL. */
+static const struct quota_bound *find_unreachable(const struct shortfall *shortfall,
+                                                  const resources_t *request)
+{
+    const struct quota_bound *limit = first_lacking(shortfall, request);
+    return limit && resources_get(request, limit->resource) > limit->most ? limit : NULL;
+}
+
+static void join_waitlists(struct core *core, struct equivalence_class *eclass)
+{
+    const struct shortfall *shortfall = &unit_failure(eclass_unit(eclass))->shortfall;
+    if (shortfall->lacked != LACKED_QUOTA || shortfall->reserved.count || eclass->held_by ||
+        eclass->queue->spec.traits.strict || eclass->front->victims_are_overdue ||
+        !VEC_ALL(need, &shortfall->needs, find_unreachable(shortfall, &need->request)))
+        return;
+    VEC_EACH (need, &shortfall->needs) {
+        const struct quota_bound *limit = find_unreachable(shortfall, &need->request);
+        unit_waitlist_join(core, eclass, shortfall->bounds, limit,
+                           resources_get(&need->request, limit->resource));
+    }
+}
+
+/* Adds the classes whose quota has come within reach. */
+static void find_reachable(struct core *core, const struct unit_waitlist *waitlist,
+                           eclasses_t *found)
+{
+    const struct pod_info *leader = unit_waitlist_first(waitlist)->eclass->front;
+    struct quota_bounds *bounds = unit_failure(leader->unit)->shortfall.bounds;
+    core->nodes.work += WORK_TO_JUDGE;
+    refresh_bounds(core, bounds, leader);
+    const struct quota_bound *limit =
+        VEC_FIND(each, &bounds->limits,
+                 each->account == waitlist->account && each->resource == waitlist->resource);
+    for (const struct unit_wait *wait = unit_waitlist_first(waitlist);
+         wait && wait->wanted <= limit->most; wait = ORDERED_NEXT(wait, struct unit_wait, link))
+        VEC_PUSH(found, wait->eclass);
+}
+
 void shortfall_retry_units(struct core *core)
 {
+    SCOPED_VEC eclasses_t reachable = {0};
+    LIST_EACH (waitlist, &core->unit_waitlists, struct unit_waitlist, link)
+        find_reachable(core, waitlist, &reachable);
+    VEC_EACH (eclass, &reachable)
+        unit_waitlists_leave(core, *eclass);
     LIST_EACH (entry, &core->blocked_units, struct wait_entry, link) {
-        if (!stays_blocked(core, entry->eclass))
+        if (stays_blocked(core, entry->eclass))
+            join_waitlists(core, entry->eclass);
+        else
             eclass_retry(core, entry->eclass);
     }
 }

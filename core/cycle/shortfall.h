@@ -31,7 +31,8 @@ bool shortfall_of_quota_remains(struct core *core, struct equivalence_class *ecl
 bool shortfall_of_room_remains(struct core *core, struct equivalence_class *eclass, bool may_take);
 /* Whether the gang would not fit even on empty nodes. A trial may ask this. */
 bool shortfall_is_permanent(const struct scheduling_unit *unit);
-/* Retries the core's `blocked_units`, but for those whose shortfall of quota remains. */
+/* Retries the core's `blocked_units`, but for those whose shortfall of quota remains. Those that
+ * are out of reach by their size alone go to a waitlist (core/pending/unit_waitlist.h). */
 void shortfall_retry_units(struct core *core);
 /* Whether quota refuses the class's `front` in a forecast, which evicts nobody. */
 bool shortfall_is_foreseen(struct core *core, struct equivalence_class *eclass,
@@ -40,5 +41,5 @@ bool shortfall_is_foreseen(struct core *core, struct equivalence_class *eclass,
 /* Whether the last shortfall_retry_units has left it blocked. */
 static inline bool shortfall_blocks(const struct core *core, const struct equivalence_class *eclass)
 {
-    return eclass->entry.link.list == &core->blocked_units;
+    return eclass->entry.link.list == &core->blocked_units || eclass->unit_waits;
 }

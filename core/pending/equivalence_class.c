@@ -3,6 +3,7 @@
 #include "core/pending/set_template.h"
 #include "core/pending/state.h"
 #include "core/pending/strict.h"
+#include "core/pending/unit_waitlist.h"
 
 static void follow_first(struct core *core, struct equivalence_class *eclass)
 {
@@ -13,6 +14,7 @@ static void follow_first(struct core *core, struct equivalence_class *eclass)
 static void stop_waiting(struct core *core, struct equivalence_class *eclass)
 {
     timer_cancel(&core->timers, &eclass->backoff);
+    unit_waitlists_leave(core, eclass);
     list_remove(&eclass->entry.link);
     VEC_EACH (choice, &eclass->choices) {
         list_remove(&choice->entry.link);
@@ -71,6 +73,7 @@ void eclass_retry(struct core *core, struct equivalence_class *eclass)
 {
     const struct workload *gang = as_gang(eclass_first(eclass)->unit);
     list_remove(&eclass->entry.link);
+    list_append(&core->outdated.unreviewed, &eclass->unreviewed);
     if (gang && gang->backoff_until_ms > core->now_ms)
         timer_set(&core->timers, &eclass->backoff, gang->backoff_until_ms, end_backoff);
     else
@@ -157,7 +160,7 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     if (waiting->is_job)
         find_job_charge(core, app->gang, &eclass->job_charge);
     list_append(&core->eclasses, &eclass->link);
-    outdated_add_class(core, eclass);
+    outdated_add_class(core, eclass, waiting->unit);
     if (alone)
         VEC_PUSH(&app->eclasses, eclass);
     return eclass;
@@ -182,6 +185,7 @@ static void follow_front(struct core *core, struct equivalence_class *eclass)
     if (eclass->front == eclass_first(eclass))
         return;
     eclass->front = eclass_first(eclass);
+    unit_waitlists_leave(core, eclass);
     if (ordered_linked(&eclass->in_line))
         line_update(core, eclass, eclass->front && eclass->blocked);
 }

@@ -84,7 +84,7 @@ static bool has_quota(const struct queue *queue)
            queue->spec.limits.count || queue->spec.traits.cohort;
 }
 
-void outdated_add_class(struct core *core, struct equivalence_class *eclass)
+void outdated_add_class(struct core *core, struct equivalence_class *eclass, bool is_for_unit)
 {
     eclass->is_limited = eclass->choices.count > 1 || chain_is_limited(eclass->chain);
     struct queue *top = eclass->is_limited ? eclass->queue : NULL;
@@ -98,7 +98,8 @@ void outdated_add_class(struct core *core, struct equivalence_class *eclass)
     }
     eclass->subtree = top->subtree;
     eclass->subtree->eclass_count++;
-    if (eclass->queue->spec.traits.cohort || queue_has_guarantee(eclass->queue))
+    /* Each review looks at a unit, or at its bounds; see core/cycle/shortfall.h. */
+    if (!is_for_unit && (eclass->queue->spec.traits.cohort || queue_has_guarantee(eclass->queue)))
         join_leaf(core, eclass);
 }
 

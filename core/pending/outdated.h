@@ -35,7 +35,7 @@ struct outdated {
 };
 
 /* Call these when the class has been made, and before it is freed. */
-void outdated_add_class(struct core *core, struct equivalence_class *eclass);
+void outdated_add_class(struct core *core, struct equivalence_class *eclass, bool is_for_unit);
 void outdated_remove_class(struct core *core, struct equivalence_class *eclass);
 /* Its reason may have changed, or whether it is worth a plan. */
 void outdated_note_class(struct core *core, struct equivalence_class *eclass);

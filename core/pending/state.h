@@ -47,9 +47,12 @@ struct core {
     struct list incoming;   /* Pods that need an equivalence class, or another one. */
     struct list unreported; /* Pods that have got one since reasons were last reported. */
     struct list units;      /* All but those of jobs that only wait. */
+    struct list unsettled_units; /* Those of them that time or a node's change may affect. */
     struct list preemptors;
     struct list stale_gangs;
     struct list blocked_units; /* Their classes, which any change may help. */
+    struct list unit_waitlists;
+    struct map unit_waitlists_by_key;
     struct list urgent;        /* Units that may have something to recover, ahead of the line. */
     struct map backoffs, services, set_templates;
     struct list vacancies; /* Oldest first. */
@@ -71,6 +74,7 @@ struct core {
     enum startup startup;
     uint64_t last_serial;
     uint64_t reviewed_placements;  /* The `placements` that blocked units have been told of. */
+    uint64_t reviewed_nodes;       /* The nodes' version, when reservations were last checked. */
     uint64_t generation;           /* Rises at each review that finds `plans_outdated`. */
     uint64_t wasted, behind_until; /* See core/cycle/schedule.c. */
     bool has_autoscaler, has_awaited_nodes, admissions_paused;
@@ -78,6 +82,7 @@ struct core {
     /* What has happened since the scheduling cycle last looked. */
     bool review_is_due;
     bool plans_outdated; /* A plan that failed might now work. */
+    bool has_new_victims; /* So might one that evicts, but that can wait for the end of the line. */
     bool reasons_outdated, shares_outdated, vacancies_changed;
 };
 

@@ -10,6 +10,7 @@ static struct scheduling_unit *unit_new(struct core *core, const struct scheduli
     *unit = *draft;
     unit->app = app;
     list_append(&core->units, &unit->link);
+    list_append(&core->unsettled_units, &unit->unsettled);
     return unit;
 }
 
@@ -44,6 +45,7 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
     struct reservation *made = footprint_new_like(core, FOOTPRINT_RESERVATION, like, assignment);
     made->unit = unit;
     list_append(&core->units, &unit->link);
+    list_append(&core->unsettled_units, &unit->unsettled);
     made->is_unpaid = unit->is_confined;
     VEC_PUSH(&unit->reservations, made);
     allocations_set(&made->footprint.allocations, like->allocations);
@@ -137,6 +139,7 @@ void unit_free(struct core *core, struct scheduling_unit *unit)
         unit->vacancy->unit = NULL;
     list_remove(&unit->link);
     list_remove(&unit->urgent);
+    list_remove(&unit->unsettled);
     VEC_CLEAR(&unit->members);
     VEC_CLEAR(&unit->reservations);
     unit_forget_demand(unit);

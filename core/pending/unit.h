@@ -53,7 +53,7 @@ struct unit_failure {
 };
 
 struct scheduling_unit {
-    struct list_link link, urgent;
+    struct list_link link, urgent, unsettled;
     struct app *app;
     bool is_gang;
     struct pod_info *leader; /* NULL if no pod waits. */

@@ -230,11 +230,12 @@ void gang_review(struct core *core, struct workload *gang)
     if (unit->leader)
         outdated_note_pods(core, unit->leader->eclass);
     unit_forget_obstacle(unit);
-    /* Each review of the core goes through its units, and a backlog of jobs may be long. */
+    /* Each checkpoint goes through the units, and a backlog of jobs may be long. */
     if (job_is(gang, ADMISSION_PENDING) && !unit->reservations.count)
         list_remove(&unit->link);
     else
         list_append(&core->units, &unit->link);
+    list_append(&core->unsettled_units, &unit->unsettled);
     list_remove(&gang->stale);
     if (gang_has_begun(gang) || job_has_only_quota(gang) || job_is(gang, ADMISSION_DONE) ||
         (unit->leader && pod_info_rare(unit->leader)->nominated))

@@ -25,6 +25,29 @@ static struct reservation *reserve_for(struct plan *plan, const struct member *m
     return made;
 }
 
+static uint64_t hash_place(const struct node *node, const struct requirements *requirements)
+{
+    const void *place[] = {node, requirements};
+    return hash_bytes(place, sizeof place);
+}
+
+bool plan_takes_its_reservations(const struct plan *plan)
+{
+    uint64_t places = 0;
+    VEC_EACH (each, &plan->unit->reservations)
+        places += hash_place((*each)->footprint.node, (*each)->footprint.requirements);
+    VEC_EACH (member, &plan->members)
+        places -= hash_place(member->node, member->shape->requirements);
+    return !places;
+}
+
+/* Devices and volumes may be others than were reserved, even on the same node. */
+static bool frees_nothing(const struct plan *plan)
+{
+    return unit_awaits_victims(plan->unit) && plan_takes_its_reservations(plan) &&
+           !VEC_ANY(member, &plan->members, member->allocations || member->pod->storage);
+}
+
 static void start(struct plan *plan)
 {
     struct core *core = plan->core;
@@ -35,7 +58,12 @@ static void start(struct plan *plan)
     VEC_EACH (member, &plan->members)
         member->pod->awaited_by = passed;
     if (gang) {
+        bool plans_outdated = core->plans_outdated, is_same = frees_nothing(plan);
         drop_reservations(plan);
+        if (is_same) {
+            core->plans_outdated = plans_outdated;
+            core->has_new_victims = true;
+        }
         gang_touch(core, plan->unit->app);
         /* A member may have fitted only beside one that was placed before it. */
         VEC_EACH (member, &plan->members)

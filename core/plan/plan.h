@@ -212,6 +212,8 @@ struct node *member_promised_node(const struct plan *plan, const struct member *
 
 /* core/plan/commit.c */
 
+/* Whether its members are placed just where its unit has reservations, in the same flavors. */
+bool plan_takes_its_reservations(const struct plan *plan);
 /* Carries out the plan that was last chosen. */
 void plan_commit(struct plan *plan);
 /* Evicts the plan's victims, and drops the reservations among them. */
