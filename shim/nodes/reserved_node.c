@@ -37,9 +37,11 @@ static void update_late(struct timer *timer, void *context)
 static void review(struct shim *shim, struct node_object *node)
 {
     SCOPED(resources_clear) resources_t room = {0};
-    if (node->is_reserved)
+    bool is_needed = core_node_reservations(shim->core, node->object.name, &room);
+    /* A first demand pod waits like the annotations, also on a node that has those already. */
+    if (node->is_reserved && (!is_needed || node->demand))
         update(shim, node);
-    else if (!core_node_reservations(shim->core, node->object.name, &room))
+    else if (node->is_reserved ? !room.count : !is_needed)
         timer_cancel(&shim->timers, &node->timer);
     else if (!timer_is_set(&node->timer))
         timer_set(&shim->timers, &node->timer, shim->now_ms + RESERVED_AFTER_MS, update_late);

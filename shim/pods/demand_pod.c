@@ -9,6 +9,8 @@
 #include "shim/store/state.h"
 
 enum { DEMAND_PODS_OF_ONE_POD_MAX = 500, RETRY_FIRST_MS = 10 * SECOND_MS };
+/* In a busy queue a job has quota for a moment, again and again. No autoscaler acts that fast. */
+enum { SHOWN_AGAIN_AFTER_MS = 10 * SECOND_MS };
 
 struct demand_pod {
     char *key;
@@ -33,6 +35,18 @@ static const char *name_in(const char *key)
     return strchr(key, '/') + 1;
 }
 
+static struct demand_pods *demand_pods_of(struct object *waiter)
+{
+    return as_job(waiter) ? &job_progress_ensure(as_job(waiter))->demand
+                          : &pod_ensure_rare((struct pod *)waiter)->demand;
+}
+
+static void send_again(struct timer *timer, void *context)
+{
+    list_append(&((struct shim *)context)->unsent_demand_pods,
+                &CONTAINER_OF(timer, struct demand_pod, retry)->unsent);
+}
+
 static struct demand_pod *demand_pod_new(struct shim *shim, const char *key,
                                          const struct demand_pod_spec *spec)
 {
@@ -45,6 +59,8 @@ static struct demand_pod *demand_pod_new(struct shim *shim, const char *key,
     struct object *existing = map_get(&shim->store.objects[KIND_POD], key);
     if (existing)
         outbox_report(shim, existing, 0);
+    else if (spec->waiter && as_job(spec->waiter) && demand_pods_of(spec->waiter)->were_withdrawn)
+        timer_set(&shim->timers, &demand->retry, shim->now_ms + SHOWN_AGAIN_AFTER_MS, send_again);
     else
         list_append(&shim->unsent_demand_pods, &demand->unsent);
     return demand;
@@ -56,12 +72,6 @@ static bool has_moved(const struct shim *shim, const char *identity)
 {
     SCOPED_TEXT char *key = key_for(shim->options.namespace, identity, 0);
     return map_get(&shim->demand_pods, key) || map_get(&shim->store.objects[KIND_POD], key);
-}
-
-static struct demand_pods *demand_pods_of(struct object *waiter)
-{
-    return as_job(waiter) ? &job_progress_ensure(as_job(waiter))->demand
-                          : &pod_ensure_rare((struct pod *)waiter)->demand;
 }
 
 /* `shown` is what the core wants autoscalers to see, or NULL for the pod's own requirements. */
@@ -223,6 +233,7 @@ static void drop_unwanted(struct shim *shim, struct demand_pods *demand)
         } else {
             demand_pod_free(shim, demand->all.items[i]);
             VEC_ERASE(&demand->all, demand->all.items + i);
+            demand->were_withdrawn |= !demand->all.count;
         }
     }
     if (!demand->all.count)
@@ -286,12 +297,6 @@ void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const ch
     }
     if (old && old != *demand)
         demand_pod_free(shim, old);
-}
-
-static void send_again(struct timer *timer, void *context)
-{
-    list_append(&((struct shim *)context)->unsent_demand_pods,
-                &CONTAINER_OF(timer, struct demand_pod, retry)->unsent);
 }
 
 static void retry_later(struct shim *shim, struct demand_pod *demand)

@@ -32,6 +32,7 @@ struct demand_pods {
     VEC(struct demand_pod *) all;
     struct limit_usage *limit_usage;
     bool told_refused;
+    bool were_withdrawn; /* All of them, at some time. */
 };
 
 /* See shim/usage/usage.h. */
