@@ -305,7 +305,8 @@ static struct stranding judge_class(struct packing *packing, struct node_class *
         loss += user->weight * (double)(user->takes - after);
     }
     class->question = packing->question;
-    class->stranding.loss = loss;
+    /* Equal sums of different terms may differ in their last bits, and must still tie. */
+    class->stranding.loss = (float)loss;
     return class->stranding;
 }
 
