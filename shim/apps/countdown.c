@@ -366,8 +366,9 @@ static void review(struct shim *shim, struct countdown *countdown)
     countdown_update(shim, countdown);
     if (state->is_over || is_overtaken(countdown))
         return;
+    /* A job that has ended may still have pods, but its terms are no longer read. */
     if (state->since_ms && wanted_stop_ms(countdown) > state->stops_at_ms &&
-        !countdown->terms.is_unreadable && !countdown->is_kubelets)
+        !(job && job->facts.ending) && !countdown->terms.is_unreadable && !countdown->is_kubelets)
         list_append(&shim->countdowns.wanting_more, &countdown->wants_more);
     if (state->since_ms && state->stops_at_ms != NEVER)
         watch_stop(shim, countdown);

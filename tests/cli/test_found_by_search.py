@@ -2,7 +2,7 @@
 import json
 
 from harness import Case
-from job_manifests import job_set, pytorch_job, ray_cluster, spark
+from job_manifests import RENDER_KIND, job_set, pytorch_job, ray_cluster, render, spark
 from kueue_manifests import (K, admission_check, checks, cluster_queue, flavor, group, kueue,
                              preempts, via)
 from manifests import (HOST, REQUIRED, ZONE, application, claim, config_map, deployment, gang,
@@ -279,3 +279,11 @@ class Jobs(Case):
         conf = 'gang_patience = "5m"; queues = ({ name = "default"; max = "cpu=3"; });'
         for restarts, start in ([], 400), (restart(100), 400), (restart(150), 450):
             self.assertEqual(self.simulate(work, restarts, conf=conf).starts("next"), [start])
+
+    def test_a_restart_keeps_the_time_limit_of_the_pods_that_a_failed_job_has_left(self):
+        work = [node("n"), pod("j-painter-0", at=50, status={"phase": "Failed"}),
+                render("j", template(1), template(1), 1, labels={"monoq.dev/gang": "true"},
+                       annotations={"monoq.dev/time-limit": "10m"})]
+        for more in [], restart(100):
+            report = self.simulate(work, more, conf=RENDER_KIND)
+            self.assertEqual([each["ended_s"] for each in report.pods("j")], [600, 50])
