@@ -1,6 +1,7 @@
 #include "shim/pods/cleanup.h"
 
 #include "base/os/log.h"
+#include "core/view.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/pod.h"
 
@@ -48,6 +49,15 @@ uint32_t cleanup_filters_of(const struct shim *shim, const struct pod *pod)
     return find_filters(shim, pod, &(int64_t){NEVER});
 }
 
+/* The core goes by the pod's application, which has no queue once all its pods have ended. */
+static bool ran_in_exempt_queue(const struct shim *shim, const struct pod *pod)
+{
+    const char *path = pod_record(pod)->queue;
+    struct queue_view queue;
+    return path && core_find_queue(shim->core, path, &queue) &&
+           queue.spec->traits.preemption.exempt;
+}
+
 static enum stay_reason judge(const struct shim *shim, struct pod *pod,
                               const struct move_rule *rule)
 {
@@ -64,6 +74,8 @@ static enum stay_reason judge(const struct shim *shim, struct pod *pod,
     enum stay_reason reason = core_judge_ended_pod(shim->core, &spec, rule);
     if (reason)
         return reason;
+    if (ran_in_exempt_queue(shim, pod))
+        return STAY_EXEMPT_QUEUE;
     if (common->disruption.unmovable)
         return STAY_MARKED;
     if (!common->controller && !may_be_bare)

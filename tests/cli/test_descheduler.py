@@ -4,8 +4,8 @@ import time
 
 import test_snapshot
 from harness import Case
-from manifests import (budget, deployment, job, node, owned_by, pod, resource, stateful_set,
-                       template)
+from manifests import (budget, deployment, job, node, owned_by, pod, resource, restart,
+                       stateful_set, template)
 
 DAWN = "2100-01-01T00:00:00Z"
 NODES = [node("a", 8), node("b", 8)]
@@ -178,6 +178,14 @@ class Failed(Case):
             with self.subTest((evictor, args)):
                 report = self.simulate(NODES, self.WORK, policy(profile(FAILED, evictor, **args)))
                 self.assertEqual(evicted(report), dict.fromkeys(wanted, 3600))
+
+    def test_a_pod_of_an_exempt_queue_stays_when_it_was_the_last_of_its_application(self):
+        work = [pod("p", meta=owned_by("Job", "gone")), restart(200), restart(4000),
+                pod("p", at=100, meta=owned_by("Job", "gone"), status={"phase": "Failed"})]
+        for exempt, wanted in ("false", {"p": 3600}), ("true", {}):
+            report = self.simulate(NODES, work, policy(profile(FAILED)), conf=f"""queues = (
+                {{ name = "default"; preemption = {{ exempt = {exempt}; }}; }});""")
+            self.assertEqual(evicted(report), wanted)
 
     def test_the_limits_count_for_each_minute(self):
         report = self.simulate(NODES, [ended(f"p{i}") for i in range(5)], policy(
