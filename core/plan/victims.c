@@ -175,6 +175,12 @@ static bool leaves_gang_short(const struct footprint *spared)
            VEC_ANY(set, &spared->app->gang->pod_sets, set->taken && members_left(set) < set->least);
 }
 
+/* Whether the plan may have taken the application's place under max_applications. */
+static bool may_have_lost_place(const struct app *app)
+{
+    return !app->running && chain_counts_applications(app->chain);
+}
+
 void victims_spare(struct victim_search *search, size_t first)
 {
     struct plan *plan = search->plan;
@@ -189,9 +195,8 @@ void victims_spare(struct victim_search *search, size_t first)
             try_restore(plan->core, victims[i].footprint, REMOVE_AS_VICTIM);
         for (size_t i = start; can_spare && i < end; i++) {
             search->spared = victims[i].footprint;
-            /* If its application no longer counts as running, the plan has taken its place. */
-            can_spare = search->spared->app->running && !leaves_gang_short(search->spared) &&
-                        search->enough(search);
+            can_spare = !may_have_lost_place(search->spared->app) &&
+                        !leaves_gang_short(search->spared) && search->enough(search);
         }
         if (!can_spare) {
             undo_to(plan->core, mark);
