@@ -119,6 +119,7 @@ static void obey_workload(struct shim *shim, struct job *job, struct buffer *mes
         (verdict.updates_hash || job->stage != JOB_ADMITTED)) {
         job_progress_ensure(job)->updates_hash = verdict.updates_hash;
         job_read_sets(shim, job, true);
+        job_refresh_claims(shim, job);
     }
     job->priority = verdict.has_priority ? verdict.priority : find_priority(shim, job);
 }

@@ -216,17 +216,35 @@ bool job_stop_pods(struct shim *shim, struct job *job)
     return has_pods;
 }
 
-/* Volcano's Job is never patched, so its PodGroup's phase is all that is stored of its admission.
- * Tenants can write that too, so it counts only for a job that this process has not yet queued. */
+static void reserve_quota_as_shown(struct shim *shim, struct job *job)
+{
+    job_clear_assignments(job);
+    VEC_EACH (set, &job->sets) {
+        struct job_assignment *given = add_assignment(job, set);
+        given->count = set->least;
+        workload_read_flavors(job, set->name, &given->flavors);
+    }
+    if (VEC_ANY(given, &job_progress(job)->assignments, given->flavors.count))
+        set_stage(shim, job, JOB_QUOTA_RESERVED);
+    else
+        job_clear_assignments(job);
+}
+
+/* Volcano's Job is never patched, so its PodGroup's phase and its Workload are all that is stored
+ * of its stage. Tenants can write those too, so they count only for a job that this process has not
+ * yet queued. */
 static void restore_from_pod_group(struct shim *shim, struct job *job)
 {
     if (job->was_reviewed || !job->application->app || !job->sets.count)
         return;
     job->was_reviewed = true;
-    if (job->stage == JOB_WAITING && job->mode == JOB_PODLESS &&
-        job->facts.control == JOB_WAITS_FOR_POD_GROUP &&
-        (pod_group_is_enqueued(shim, job) || has_running_pod(job)))
+    if (job->stage != JOB_WAITING || job->mode != JOB_PODLESS ||
+        job->facts.control != JOB_WAITS_FOR_POD_GROUP)
+        return;
+    if (pod_group_is_enqueued(shim, job) || has_running_pod(job))
         job_admit_as_it_is(shim, job);
+    else if (workload_shows_quota(job))
+        reserve_quota_as_shown(shim, job);
 }
 
 void job_advance_stage(struct shim *shim, struct job *job)

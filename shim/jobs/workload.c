@@ -48,6 +48,11 @@ bool workload_is_of_kueue(const struct job *job)
     return seen && seen->facts.common->is_of_kueue && !seen->facts.common->is_finished;
 }
 
+bool workload_shows_quota(const struct job *job)
+{
+    return job->workload && job->workload->seen && job->workload->seen->facts.common->is_reserved;
+}
+
 void workload_read_flavors(const struct job *job, atom_t pod_set, labels_t *flavors)
 {
     const struct kueue_workload *seen = job->workload ? job->workload->seen : NULL;

@@ -32,5 +32,7 @@ void workload_describe_closed_flavors(const struct shim *shim, const struct job 
 bool workloads_send(struct shim *shim);
 /* Whether Kueue had queued the job, so that it is Kueue that has suspended it. */
 bool workload_is_of_kueue(const struct job *job);
+/* Whether the Workload shows that the job has quota. */
+bool workload_shows_quota(const struct job *job);
 /* Adds the flavors that the Workload shows for the pod set, by resource. */
 void workload_read_flavors(const struct job *job, atom_t pod_set, labels_t *flavors);

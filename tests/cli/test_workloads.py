@@ -1,8 +1,10 @@
 """Workloads, admission checks, provisioning requests and the wait for pods, in a simulation."""
+from device_manifests import GPU, claim_template, device_class, from_template, gpu_node
 from harness import Case
+from job_manifests import volcano_job
 from kueue_manifests import (K, admission_check, checks, cluster_queue, flavor, group, kueue,
                              preempts, provisioning_check, via)
-from manifests import job, node, pod, priority_class, resource, restart
+from manifests import job, node, pod, priority_class, resource, restart, template
 
 ANY = kueue("ResourceFlavor", "any")
 BUDGET = [node("n"), ANY, admission_check("budget"),
@@ -82,6 +84,24 @@ class Checks(Jobs):
                          {"taints": [{"key": "booked", "effect": "NoSchedule"}]}),
             queued("train"), answer("train", "Ready", 100, podSetUpdates=updates))
         self.assertEqual((report.starts("train"), report.nodes("train")), ([100, 100], {"z": 2}))
+
+    def test_a_job_that_a_check_updates_still_gets_nodes_with_its_devices(self):
+        updates = [{"name": "main", "labels": {"booked": "yes"}}]
+        report = self.simulate(
+            node("n"), gpu_node("z", 1), device_class(), claim_template("one"), ANY,
+            kueue("ResourceFlavor", "gpu"), admission_check("budget"),
+            cluster_queue("q", group(any=4), group(GPU, gpu=4), admissionChecks=["budget"]),
+            queued("train", **from_template("one")),
+            answer("train", "Ready", 100, podSetUpdates=updates))
+        self.assertWaits(report, "train", reason="WaitingForNodes")
+
+    def test_a_volcano_job_in_its_checks_keeps_its_quota_across_a_restart(self):
+        report = self.simulate(
+            BUDGET, priority_class("high", 9), restart(50),
+            volcano_job("train", template(1), template(1), 2, labels=via("q")),
+            queued("late", at=10, priorityClassName="high"))
+        self.assertWaits(report, "train", "budget is Pending")
+        self.assertWaits(report, "late", reason="OverQuota")
 
     def test_all_checks_must_be_ready(self):
         report = self.simulate(
