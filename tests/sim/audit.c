@@ -76,6 +76,18 @@ static bool agree_in(const struct tree *a, const struct tree *b, const char *key
     return text_equal(annotation(a, key), annotation(b, key));
 }
 
+/* Such a pod may be in any domain when its node is back, and later members may join it there. */
+static bool has_had_stray_member(const struct network *network, const struct tree *pod)
+{
+    static struct tree *gangs;
+    const char *gang = annotation(pod, "test/gang");
+    const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod));
+    gangs = gangs ? gangs : tree_add_map(NULL, NULL);
+    if (gang && node && is_newer_than_binding(node->tree, pod))
+        tree_set_text(gangs, gang, "");
+    return gang && tree_get(gangs, gang);
+}
+
 /* The domain of a member that runs and has this annotation, which names a level; else NULL. */
 static const char *domain_of(const struct network *network, const struct object_copy *pod,
                              const char *key)
@@ -84,7 +96,8 @@ static const char *domain_of(const struct network *network, const struct object_
     if (!level || !is_healthy(pod->tree))
         return NULL;
     const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod->tree));
-    if (!node || is_newer_than_binding(node->tree, pod->tree))
+    if (!node || has_had_stray_member(network, pod->tree) ||
+        is_newer_than_binding(node->tree, pod->tree))
         return NULL;
     if (!label(node->tree, level))
         violation("%s is on a node with no %s", pod->key, level);

@@ -5,3 +5,6 @@
 #include <stddef.h>
 
 size_t audit_bindings_seen(void);
+/* The pods and reservations that plans have taken, as tests/sim/audit_evictions.c has judged them.
+ */
+size_t audit_victims_seen(void);

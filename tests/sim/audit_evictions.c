@@ -1,11 +1,19 @@
 /* Nothing is preempted unless that lets work with a better right start. Each plan is judged just
  * before it is carried out. */
 #include "core/plan/plan.h"
+#include "tests/sim/audit_decision.h"
 #include "tests/sim/reference.h"
 #include "tests/sim/violation.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names.
 __typeof__(plan_commit) __real_plan_commit, __wrap_plan_commit;
+
+static size_t victims_seen;
+
+size_t audit_victims_seen(void)
+{
+    return victims_seen;
+}
 
 /* Whether the queue is guaranteed some of what the victim uses, and has no more than that. */
 static bool is_guaranteed(const struct core *core, const struct footprint *victim)
@@ -72,6 +80,7 @@ static bool fits_beside(const struct plan *plan, const struct victim *spared)
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 void __wrap_plan_commit(struct plan *plan)
 {
+    victims_seen += plan->victims.count;
     VEC_EACH (victim, &plan->victims) {
         judge_right(plan, victim->footprint);
         if (is_plain(plan, victim) && fits_beside(plan, victim))

@@ -1,16 +1,23 @@
 #include "tests/sim/audit_holds.h"
 
 #include "core/pending/service.h"
+#include "tests/sim/audit_decision.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
-/* Returns the name of its service or gang, or NULL. A replacement that gets room of its own has
- * filled its vacancy. */
+/* As of the last note. */
+static size_t victims_before;
+static struct tree *nominated_before;
+
+/* Returns the name of its service or gang, or NULL. A replacement that has got room of its own
+ * since the note has filled its vacancy. */
 static const char *holder_of(const struct footprint *placed)
 {
     const struct reservation *room = as_reservation(placed);
     const struct vacancy *vacancy = room ? room->unit->vacancy : NULL;
     const struct pod_info *pod = room ? room->reserved_for : as_pod(placed);
+    if (room && pod && tree_get(nominated_before, pod->footprint.name))
+        pod = NULL;
     const struct service *service = vacancy ? vacancy->service : pod ? pod->service : NULL;
     return placed->app->gang ? placed->app->name : service ? service->name : NULL;
 }
@@ -63,9 +70,23 @@ static bool awaits_replacement(const struct core *core, const struct footprint *
            !unit->members.count && shows_its_start(as_gang(unit));
 }
 
+static void note_nominated(const struct core *core)
+{
+    tree_free(nominated_before);
+    nominated_before = tree_add_map(NULL, NULL);
+    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
+        VEC_EACH (room, &unit->reservations) {
+            if ((*room)->reserved_for)
+                tree_set_text(nominated_before, (*room)->reserved_for->footprint.name, "");
+        }
+    }
+}
+
 struct tree *holds_note(const struct core *core)
 {
     struct tree *holds = NULL;
+    victims_before = audit_victims_seen();
+    note_nominated(core);
     LIST_EACH (app, &core->apps, struct app, link) {
         EACH_PLACED (placed, app) {
             if (!awaits_replacement(core, placed))
@@ -80,7 +101,11 @@ struct tree *holds_note(const struct core *core)
 void audit_holds(const struct core *core, const struct tree *before)
 {
     TREE_EACH (hold, before) {
-        if (count_places(core, hold->key) < strtoll(hold->text, NULL, 10))
+        if (count_places(core, hold->key) >= strtoll(hold->text, NULL, 10))
+            continue;
+        /* Held room is a victim like any other, though no pod is evicted for it. */
+        if (audit_victims_seen() == victims_before)
             violation("a restart drops the room that is held for %s", hold->key);
+        skip("the check of held room, since the new process preempted at once");
     }
 }

@@ -202,11 +202,12 @@ static void audit_disruption(const struct network *network, const struct write *
 }
 
 /* Only a reclaim that has waited for budget_patience may break a disruption budget. No scenario's
- * budget_patience is shorter than this. */
+ * budget_patience is shorter than this, and those with a tenant have the shortest. */
 static bool is_late_reclaim(const struct network *network, const char *cause)
 {
     return cause && text_ends(cause, "by reclaim of guaranteed quota") &&
-           network->now_ms >= SIM_EPOCH_MS + 5 * MINUTE_MS;
+           network->now_ms >=
+               SIM_EPOCH_MS + (scenario_note(network, "tenants") ? 2 : 5) * MINUTE_MS;
 }
 
 /* The server refuses a late deletion that would hit a new object of the same name. */

@@ -239,10 +239,7 @@ static int64_t test_holds(struct trial *trial, int64_t next_ms)
     struct network *network = &trial->network;
     if (network->storm_end_ms || next_ms <= network->now_ms || !shim_is_ready(trial->shim))
         return next_ms;
-    if (trial->holds && shim_evictions_decided(trial->shim))
-        skip("the check of held room, since the new process preempted at once");
-    else
-        audit_holds(trial->shim->core, trial->holds);
+    audit_holds(trial->shim->core, trial->holds);
     tree_free(trial->holds);
     bool is_due = next_ms > network->now_ms + SECOND_MS && !trial->shim->config_fault &&
                   trial->hold_restarts < HOLD_RESTARTS_MAX;
@@ -250,6 +247,8 @@ static int64_t test_holds(struct trial *trial, int64_t next_ms)
     if (!trial->holds)
         return next_ms;
     trial->hold_restarts++;
+    if (trial->is_traced)
+        trace_state(trial->shim);
     restart(trial);
     return network->now_ms;
 }

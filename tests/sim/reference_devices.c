@@ -80,7 +80,8 @@ int reference_fallbacks(const struct core *core, const struct footprint *pod,
         return -1;
     if (kept)
         return claim->allocation ||
-                       VEC_ALL(result, &kept->results, is_free(&held, result->device, kept))
+                       VEC_ALL(result, &kept->results,
+                               result->device->spec && is_free(&held, result->device, kept))
                    ? 0
                    : -1;
     VEC_EACH (request, &claim->rules->requests) {
