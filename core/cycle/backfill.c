@@ -166,9 +166,13 @@ static bool is_in_the_way(const struct passer *passer, const struct equivalence_
             return true;
     }
     /* The class has the choices of its first pod set alone. */
-    return as_gang(unit) && unit_failure(unit)->why_not.requirements &&
-           eclass->reason == WHY_NO_NODE &&
-           takes_nodes(passer, unit_failure(unit)->why_not.requirements);
+    if (!as_gang(unit) || eclass->reason != WHY_NO_NODE)
+        return false;
+    const struct requirements *unplaced = unit_failure(unit)->why_not.requirements;
+    return unplaced ? takes_nodes(passer, unplaced)
+                    : VEC_ANY(set, &as_gang(unit)->pod_sets,
+                              set->pod_template &&
+                                  takes_nodes(passer, set->pod_template->footprint.requirements));
 }
 
 static bool is_due(const struct core *core, const struct pod_info *pod)
@@ -369,6 +373,11 @@ bool backfill_needs_review(struct core *core)
     bool has_placed = core->advances.placements != core->placements;
     core->advances.placements = core->placements;
     return has_placed && VEC_ANY(each, &core->advances.all, must_mend(core, *each));
+}
+
+void backfill_replan(struct core *core, struct advance *advance)
+{
+    replan(core, advance, false);
 }
 
 void backfill_foresee(struct core *core)

@@ -31,3 +31,5 @@ void backfill_foresee(struct core *core);
 /* Whether a blocked class is no longer bound by what held it back. It also returns the class to its
  * line once it may search again. */
 bool backfill_review_class(struct core *core, struct equivalence_class *eclass);
+/* Gives it the terms that a search finds now, or ends it if there are none. */
+void backfill_replan(struct core *core, struct advance *advance);

@@ -28,6 +28,17 @@ FOUND = [
     20325,  # Work that never ends takes a node while others ahead still run.
     20451,  # Such work passes the subject meanwhile.
     30276,  # A job's leader would evict the pod that its workers must run beside.
+    40111,  # A pod within its guarantee goes before a job that would borrow.
+    41001,  # After a reload, work behind the first of a strict queue reserves nothing.
+    41498,  # A preemption frees quota for a preemptor that has had its turn.
+    41919,  # Work ahead evicts the pod that the subject must run beside.
+    42286,  # Work behind would at once reclaim what the subject borrows.
+    42427,  # A job ahead that gets its quota then reserves nodes.
+    43063,  # Work ahead that may not preempt takes what the victims of others leave.
+    43100,  # A reservation that now fits in its guarantee binds a higher priority.
+    43396,  # Work behind takes free room while the victims of those ahead stop.
+    44111,  # The first of another queue can never start, and its second is ahead.
+    44194,  # A job ahead that still lacks quota reserves no nodes.
 ]
 KINDS = set(OPENAPI["components"]["schemas"]["Change"]["properties"]["kind"]["enum"])
 
