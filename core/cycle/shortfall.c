@@ -248,11 +248,11 @@ static bool stays_reserved(const struct core *core, const struct pod_info *leade
                            const resources_t *request, struct account *account)
 {
     const struct app *app = leader->footprint.app;
-    const resources_t *leaving = &holdings_of(account->queue)->leaving;
+    const resources_t *leaving = &holdings_of(account->queue)->subtree.leaving;
     if (!leaving->count)
         return true;
     /* Those may bring it within a guarantee, where fewer reservations bind it. */
-    const resources_t *own = &holdings_of(app->queue)->leaving;
+    const resources_t *own = &holdings_of(app->queue)->subtree.leaving;
     if (app->chain->keeps || (!app->queue->spec.traits.cohort && queue_has_guarantee(app->queue)))
         return false;
     SCOPED(resources_clear) resources_t added = {0};

@@ -124,7 +124,7 @@ static void charge_for_real(struct core *core, const struct footprint *footprint
     core->reasons_outdated = true;
     if (!footprint->app)
         return;
-    holdings_note_change(footprint->app->queue);
+    holdings_charge(footprint, sign);
     if (!is_system(footprint))
         counts_add(as_pod(footprint) ? &core->priorities : &core->reservation_priorities,
                    priority_key(footprint->priority), sign);

@@ -96,14 +96,18 @@ static bool is_same_to_plans(const struct disruption *a, const struct disruption
 static void set_disruption(struct core *core, struct pod_info *pod, const struct disruption *new)
 {
     const struct disruption old = pod->footprint.disruption;
+    bool is_recounted = pod->footprint.app && pod->footprint.on_node.list &&
+                        !old.leaves_by_ms != !new->leaves_by_ms;
+    if (is_recounted)
+        holdings_charge(&pod->footprint, -1);
     pod->footprint.disruption = *new;
+    if (is_recounted)
+        holdings_charge(&pod->footprint, 1);
     if (pod->footprint.node && (new->leaves_by_ms || new->unwanted))
         list_append(new->leaves_by_ms ? &core->leaving : &core->unwanted,
                     &pod_info_ensure_rare(pod)->leaving);
     else if (pod->rare)
         list_remove(&pod->rare->leaving);
-    if (pod->footprint.app && !old.leaves_by_ms != !new->leaves_by_ms)
-        holdings_note_change(pod->footprint.app->queue);
     /* Filler whose eviction was refused counts against max_applications again. */
     if (pod->footprint.app && pod->footprint.node && old.leaves_by_ms && !new->leaves_by_ms)
         app_set_running(core, pod->footprint.app, true);

@@ -1,11 +1,13 @@
 /* core/quota/holdings.h: what a queue's subtree holds, summed by who could take it away.
  *
- * The sums are counted only when somebody asks, and again only after a change in the subtree. They
- * ignore trials, so nobody may ask during one. */
+ * What a queue's own applications hold is kept up as it changes. The sums for a subtree are made
+ * only when somebody asks, and again only after a change in it. They ignore trials, so nobody may
+ * ask during one. */
 #pragma once
 
 #include "base/k8s/resources.h"
 
+struct footprint;
 struct queue;
 
 struct priority_holding {
@@ -44,11 +46,15 @@ struct loans {
     VEC(struct loan) all;
 };
 
-struct holdings {
-    uint64_t changes, counted;
+struct holding_sums {
     resources_t leaving;
-    resources_t critical; /* Of those that stay. The rest of them are in the next two. */
-    VEC(struct priority_holding) by_priority;
+    resources_t critical;                     /* Of those that stay. */
+    VEC(struct priority_holding) by_priority; /* The rest of them. */
+};
+
+struct holdings {
+    uint64_t changes, counted, won_counted;
+    struct holding_sums own, subtree;
     VEC(struct won_holding) won; /* Only of the queue's own applications. */
     double top_share;            /* The highest cohort_share among its children. */
     VEC(struct loans) loans;     /* For the resources that have been asked about. */
@@ -56,10 +62,12 @@ struct holdings {
 
 /* Something has come to the queue, has left it, or has begun to stop. O(depth). */
 void holdings_note_change(struct queue *queue);
-/* O(1) if nothing has changed, and else O(what is placed in the leaves that have). */
+/* Counts or, with -1, uncounts a footprint that is placed. That is a change too. */
+void holdings_charge(const struct footprint *footprint, int sign);
+/* O(1) if nothing has changed, and else O(the children of the queues that have). */
 const struct holdings *holdings_of(struct queue *queue);
 /* What stays, is not critical, has a priority below this, and is not known to have won its place
- * since `cascade_ms`, which may be 0. */
-amount_t holdings_below(const struct holdings *holdings, int64_t priority, int64_t cascade_ms,
-                        atom_t resource);
+ * since `cascade_ms`, which may be 0. If it is not, this is O(the queue's own pods) after a change.
+ */
+amount_t holdings_below(struct queue *queue, int64_t priority, int64_t cascade_ms, atom_t resource);
 void holdings_clear(struct holdings *holdings);

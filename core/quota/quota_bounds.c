@@ -28,7 +28,7 @@ static struct question ask(const struct quota_bounds *bounds, const struct app *
                         ? MIN(bounds->priority, 0)
                         : (int64_t)bounds->priority + policy->newer_equal;
     if (!bounds->never_preempts)
-        question.own = holdings_below(holdings_of(app->queue), below, cascade_ms, resource);
+        question.own = holdings_below(app->queue, below, cascade_ms, resource);
     return question;
 }
 
@@ -43,7 +43,7 @@ static amount_t yielding(const struct question *question, struct queue *queue)
         below = INT64_MAX; /* Offsets may shift any priority. */
     else if (!policy->while_borrowing || policy->reclaim == RECLAIM_NOTHING)
         below = MIN(below, 0);
-    return question->own + holdings_below(holdings_of(queue), below, 0, question->resource);
+    return question->own + holdings_below(queue, below, 0, question->resource);
 }
 
 /* How much of `limit` is left for the app, once `freed` has gone. What the queues below the account
@@ -63,7 +63,8 @@ static amount_t room_under(const struct question *question, const struct account
 static amount_t room_with_victims(const struct question *question, const struct account *account,
                                   amount_t limit)
 {
-    amount_t leaving = resources_get(&holdings_of(account->queue)->leaving, question->resource);
+    amount_t leaving =
+        resources_get(&holdings_of(account->queue)->subtree.leaving, question->resource);
     return room_under(question, account, limit, leaving + yielding(question, account->queue));
 }
 
@@ -177,15 +178,14 @@ static void take_from_borrowers(const struct question *question, struct queue *q
     } else if (queue->children.count ||
                (queue != ours && cohort_borrows(queue, &ours->spec.quota.guaranteed))) {
         enum reclaim reclaim = preemption_of(question)->reclaim;
-        const struct holdings *holdings = holdings_of(queue);
         int64_t below = reclaim == RECLAIM_ANY ? INT64_MAX
                                                : (int64_t)question->bounds->priority +
                                                      (reclaim == RECLAIM_LOWER_OR_EQUAL);
-        *lacking -= resources_get(&holdings->critical, question->resource) +
-                    holdings_below(holdings, below, question->cascade_ms, question->resource);
+        *lacking -= resources_get(&holdings_of(queue)->subtree.critical, question->resource) +
+                    holdings_below(queue, below, question->cascade_ms, question->resource);
         if (below <= USER_PRIORITY_MAX)
-            *lacking -= holdings_below(holdings, INT64_MAX, 0, question->resource) -
-                        holdings_below(holdings, USER_PRIORITY_MAX + 1, 0, question->resource);
+            *lacking -= holdings_below(queue, INT64_MAX, 0, question->resource) -
+                        holdings_below(queue, USER_PRIORITY_MAX + 1, 0, question->resource);
     }
 }
 

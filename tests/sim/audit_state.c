@@ -48,10 +48,27 @@ static void compare_account(const struct core *core, const struct account *accou
                   payer->name ? payer->name : "everyone", payer->queue->spec.path);
 }
 
+static void compare_holdings(const struct queue *queue)
+{
+    const struct holding_sums *own = &queue->holdings.own;
+    SCOPED(resources_clear) resources_t leaving = {0}, staying = {0};
+    resources_add(&leaving, &own->leaving, 1);
+    resources_add(&staying, &own->critical, 1);
+    VEC_EACH (sum, &own->by_priority)
+        resources_add(&staying, &sum->charge, 1);
+    LIST_EACH (app, &queue->apps, struct app, in_queue) {
+        EACH_PLACED (pod, app)
+            resources_add(pod->disruption.leaves_by_ms ? &leaving : &staying, charge_of(pod), -1);
+    }
+    if (leaving.count || staying.count)
+        violation("what %s holds differs from its recount", queue->spec.path);
+}
+
 /* Adds to `idle` what the subtree keeps and does not use. */
 static void compare_queue(const struct core *core, const struct queue *queue, resources_t *idle)
 {
     compare_account(core, &queue->account, &(struct payer){queue, ACCOUNT_QUEUE});
+    compare_holdings(queue);
     SCOPED(resources_clear) resources_t below = {0};
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
         compare_queue(core, child, &below);
