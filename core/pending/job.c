@@ -95,6 +95,9 @@ void job_advance(struct core *core, struct workload *gang, bool needs_checks)
         app->chain->accounts.items[i]->served_ms = core->now_ms;
     core->placements++;
     gang->admitted_ms = core->now_ms;
+    /* The quota that it held through its checks was no start. */
+    if (gang->started_ms)
+        gang->started_ms = core->now_ms;
     if (!needs_checks)
         time_limit_start(&gang->limit, core->now_ms);
     set_admission(core, gang, needs_checks ? ADMISSION_IN_CHECKS : ADMISSION_DONE);
