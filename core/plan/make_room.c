@@ -25,7 +25,8 @@ struct search {
     struct sites sites;
     struct selection chosen, best;
     int64_t steps, trials, tight_trials; /* That are left. */
-    bool may_have_lacked_quota;          /* For a landing, and so perhaps by the member's charge. */
+    resources_t unplaced;       /* The charge of the other members that have no node yet. */
+    bool may_have_lacked_quota; /* For a landing, and so perhaps by the member's charge. */
 };
 
 static bool land_all(struct search *search, size_t first, bool tightly)
@@ -65,7 +66,10 @@ static bool try_moves(struct search *search, const struct selection *chosen)
     struct bitmap *destinations = &search->sites.destinations;
     bool was_destination = bitmap_has(destinations, node->slot);
     bitmap_remove(destinations, node->slot);
+    /* A replacement that surges needs quota beside all the members. */
+    account_charge(member->pod->app, &search->unplaced, 1);
     bool have_landed = land_all(search, first, false);
+    account_charge(member->pod->app, &search->unplaced, -1);
     if (was_destination)
         bitmap_add(destinations, node->slot);
     try_remove(plan->core, copy, REMOVE_ONLY);
@@ -155,6 +159,10 @@ struct node *moves_for_node(struct plan *plan, const struct member *member)
 {
     struct search search = {plan, member, .steps = STEPS_MAX, .trials = TRIALS_MAX,
                             .tight_trials = TIGHT_TRIALS_MAX};
+    VEC_EACH (other, &plan->members) {
+        if (other != member && !other->placed)
+            resources_add(&search.unplaced, requirements_charge(other->shape->requirements), 1);
+    }
     sites_find(&search.sites, plan, member);
     for (size_t count = 1; count <= SET_MAX && !search.best.site; count++)
         choose_among_sites(&search, count);
@@ -168,6 +176,7 @@ struct node *moves_for_node(struct plan *plan, const struct member *member)
         note_failure(&search);
     }
     sites_clear(&search.sites);
+    resources_clear(&search.unplaced);
     return node;
 }
 

@@ -363,7 +363,13 @@ bool move_land(struct plan *plan, struct relocation *move, const struct landing 
     plan->landing_stay = STAY_NONE;
     if (!place_pod(&placing, &choices))
         return false;
+    /* The pods that have yet to land keep their quota while this one surges. */
+    size_t mark = undo_mark(plan->core);
+    for (struct relocation *later = move + 1; later < plan->moves.items + plan->moves.count;
+         later++)
+        try_charge(plan->core, later->pod->footprint.app, charge_of(&later->pod->footprint), 1);
     enum stay_reason obstacle = try_surge(&placing, &choices);
+    undo_to(plan->core, mark);
     move->surges = !obstacle;
     move->no_surge = pod->disruption.unready ? STAY_NONE : obstacle;
     if (obstacle && !(move->has_budget && surge_is_dispensable(plan->core, pod))) {

@@ -1,0 +1,39 @@
+"""More of what `make sim` found, each cut down to its cause."""
+from harness import Case
+from job_manifests import job_set
+from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, preempts, via
+from manifests import HOST, budget, deployment, job, node, priority_class, resource, template
+
+CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
+WHOLE = {"monoq.dev/gang": "true"}
+
+
+def approval(name, at):
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "controller": True}
+    return resource(K + "v1beta2", "Workload", name, at=at, meta={"ownerReferences": [owner]},
+                    status={"admissionChecks": [{"name": "budget", "state": "Ready"}]})
+
+
+class FoundInStorms(Case):
+    def test_min_run_time_does_not_count_the_wait_for_a_check(self):
+        work = [
+            node("n", 4), CLASSES, kueue("ResourceFlavor", "any"), admission_check("budget"),
+            cluster_queue("q", group(any=4), admissionChecksStrategy=checks(budget=[]),
+                          preemption={"withinClusterQueue": "LowerPriority"}),
+            job("low", 1, 4, own_labels=via("q"), at=10), approval("low", 1000),
+            job("high", 1, 4, at=1010, priorityClassName="p1", own_labels=via("q"))]
+        for until, evictions in ("1599s", 0), ("1601s", 1):
+            report = self.simulate(work, conf='min_run_time = "10m";', until=until)
+            self.assertEqual(report.evictions(), evictions)
+
+    def test_a_surge_is_planned_only_with_quota_beside_the_whole_job(self):
+        def simulate(quota):
+            return self.simulate(
+                node("a", 2), node("b", 2, {"zone": "b"}), budget("web", 1),
+                deployment("web", 1, annotations={"sim.monoq.dev/start-on": "a"}),
+                job_set("j", template(2, nodeSelector={HOST: "a"}), template(1), 1, at=400,
+                        labels=WHOLE), until="500s",
+                conf='rebalance = { make_room = true; };'
+                     f'queues = ({{ name = "default"; max = "cpu={quota}"; }});')
+        self.assertEqual(len(simulate(5).starts("j")), 2)
+        self.assertEqual(simulate(4).fate("j"), {"WaitingForNodes": 2})
