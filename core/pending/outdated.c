@@ -187,6 +187,13 @@ static int64_t lowest_priority(const struct counts *priorities)
     return lowest;
 }
 
+/* It is shown to autoscalers only while it may preempt, and that depends on other subtrees too. */
+static void measure_if_evicting(struct core *core, const struct equivalence_class *eclass)
+{
+    if (eclass->would_evict)
+        outdated_note_headroom(core, eclass);
+}
+
 static bool victim_floor_has_fallen(struct core *core)
 {
     struct victim_floor old = core->outdated.floor, *now = &core->outdated.floor;
@@ -195,6 +202,10 @@ static bool victim_floor_has_fallen(struct core *core)
                                  map_get(&core->queues.by_path, RECOVERY_QUEUE) != NULL};
     LIST_EACH (nominee, &core->nominees, struct footprint, in_app)
         now->nominee = MIN(now->nominee, nominee->priority);
+    if (now->pod != old.pod || now->reservation != old.reservation) {
+        EACH_ECLASS (eclass, core)
+            measure_if_evicting(core, eclass);
+    }
     return now->pod < old.pod || now->reservation < old.reservation || now->nominee < old.nominee ||
            now->has_recovery_queue > old.has_recovery_queue;
 }
@@ -216,6 +227,12 @@ void outdated_find_unreviewed(struct core *core)
     if (core->leaving.count && !outdated->had_leaving) {
         LIST_EACH (leaf, &outdated->guaranteed, struct guaranteed_leaf, in_core)
             review_leaf(core, leaf);
+    }
+    if (!core->leaving.count && outdated->had_leaving) {
+        LIST_EACH (leaf, &outdated->guaranteed, struct guaranteed_leaf, in_core) {
+            LIST_EACH (eclass, &leaf->eclasses, struct equivalence_class, in_subtree)
+                measure_if_evicting(core, eclass);
+        }
     }
     outdated->had_leaving = core->leaving.count > 0;
     LIST_EACH (subtree, &outdated->unreviewed_subtrees, struct subtree, unreviewed) {
