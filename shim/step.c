@@ -262,6 +262,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     /* What the last leader's record changes is applied before the first decision. */
     if (ready && applied && move_record_restore(shim))
         applied = !has_changes(shim);
+    /* A Binding that has just failed has let go of its claims, which other pods must first see. */
+    applied &= !ready || !shim->store.dirty[KIND_PVC].count;
     enum progress progress = applied ? PROGRESS_IDLE : PROGRESS_MORE;
     if (ready && applied)
         IN_CORE(shim, progress = decide(shim, &(int64_t){PASS_BUDGET}));
