@@ -95,13 +95,20 @@ static bool is_deactivated(const struct tree *workload)
     return text_equal(tree_text_at(workload, "spec.active"), "false");
 }
 
-bool audit_awaits_workload(const struct network *network, const struct tree *job)
+/* The only node affinity that a scenario requires is for the flavor y. */
+static bool has_open_flavor(const struct tree *closed, const struct tree *job)
+{
+    bool needs_y = tree_at(job, "spec.template.spec.affinity.nodeAffinity."
+                                "requiredDuringSchedulingIgnoredDuringExecution");
+    return tree_count(closed) < 2 && !(needs_y && text_equal(tree_text(tree_first(closed)), "y"));
+}
+
+bool audit_awaits_workload(const struct network *network, const struct tree *job, const char *queue)
 {
     const struct tree *workload = workload_of(network, job);
-    SCOPED_TREE struct tree *expected = json_parse_text(annotation(job, "test/job"));
     return is_deactivated(workload) ||
            tree_find(tree_at(workload, "status.admissionChecks"), "name", "nodes") ||
-           tree_count(tree_get(checks_of(network, tree_text_at(expected, "queue")), "closed")) == 2;
+           !has_open_flavor(tree_get(checks_of(network, queue), "closed"), job);
 }
 
 void audit_check_rest(const struct network *network)

@@ -12,5 +12,6 @@ void audit_check_write(const struct network *network, const struct write *write,
                        struct tree *approvals);
 /* At rest no answer is left unheeded, and no job runs whose Workload is deactivated. */
 void audit_check_rest(const struct network *network);
-/* Whether a check or a deactivated Workload is why the job has not started. */
-bool audit_awaits_workload(const struct network *network, const struct tree *job);
+/* Whether a check or a deactivated Workload is why the job of that queue has not started. */
+bool audit_awaits_workload(const struct network *network, const struct tree *job,
+                           const char *queue);

@@ -243,7 +243,8 @@ static void audit_waiting(const struct network *network, const struct object_cop
     bool is_kept_out =
         words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
         (!is_audited(copy->tree) && text_equal(reason, "Unsupported")) ||
-        (text_equal(reason, "WaitingForAdmission") && audit_awaits_workload(network, copy->tree));
+        (text_equal(reason, "WaitingForAdmission") && job->application &&
+         audit_awaits_workload(network, copy->tree, job->application->record->queue));
     if (count_pods(network, copy->tree).bound)
         violation("%s runs without an admission", copy->key);
     /* The tenant also suspends and holds jobs that are not queued whole. */
