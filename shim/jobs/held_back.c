@@ -146,6 +146,14 @@ static bool has_outgrown_checks(const struct shim *shim, const struct job *job,
     return false;
 }
 
+static bool has_pod_on_node(const struct job *job)
+{
+    struct pod *pod = job_next_pod(job, NULL);
+    while (pod && !pod_node(pod))
+        pod = job_next_pod(job, pod);
+    return pod != NULL;
+}
+
 const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct buffer *message)
 {
     const struct application *application = job->application;
@@ -155,8 +163,8 @@ const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct bu
     const char *stopped = application->app && core_app_traits(application->app)->stop
                               ? "ClusterQueueStopped"
                               : "LocalQueueStopped";
-    /* The core drains a job that has pods, since it knows their disruption budgets. */
-    if (stop == STOP_DRAIN && !job_next_pod(job, NULL)) {
+    /* The core drains a job that has pods on nodes, since it knows their disruption budgets. */
+    if (stop == STOP_DRAIN && !has_pod_on_node(job)) {
         kueue_describe_stop(shim, application, message);
         return stopped;
     }

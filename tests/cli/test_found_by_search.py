@@ -287,3 +287,12 @@ class Jobs(Case):
         for more in [], restart(100):
             report = self.simulate(work, more, conf=RENDER_KIND)
             self.assertEqual([each["ended_s"] for each in report.pods("j")], [600, 50])
+
+    def test_a_drain_suspends_a_job_whose_pods_all_wait(self):
+        def queues(more, at=None):
+            return config_map(f'queues = ({{ name = "a"; {more} }});', at=at)
+        report = self.simulate(
+            node("n", delete_at=50), queues(""), queues('stop = "drain";', at=60),
+            job("j", 2, own_labels={"monoq.dev/gang": "true", **self.IN_A}), until="90s")
+        self.assertEqual(len(report.events("ClusterQueueStopped")), 1)
+        self.assertEqual(report.queue("root.a")["allocated"], {})
