@@ -46,11 +46,25 @@ static const void *key_at(const struct map *map, size_t slot)
     return map->keys ? map->keys[slot] : (const char *)map->entries[slot].value + map->key_offset;
 }
 
+static size_t home_of(const struct map *map, uint32_t hash)
+{
+    return (uint64_t)hash * map->capacity >> 32;
+}
+
+static size_t slot_after(const struct map *map, size_t slot)
+{
+    return slot + 1 < map->capacity ? slot + 1 : 0;
+}
+
+static size_t distance(const struct map *map, size_t from, size_t to)
+{
+    return to >= from ? to - from : to + map->capacity - from;
+}
+
 /* Returns the key's slot, or the empty one where it belongs. */
 static size_t probe(const struct map *map, const void *key, size_t size, uint32_t hash)
 {
-    for (size_t i = hash;; i++) {
-        size_t slot = i & (map->capacity - 1);
+    for (size_t slot = home_of(map, hash);; slot = slot_after(map, slot)) {
         const struct map_entry *entry = &map->entries[slot];
         if (!entry->value || (entry->hash == hash && entry->key_size == size &&
                               memcmp(key_at(map, slot), key, size) == 0))
@@ -65,10 +79,12 @@ static void copy_slot(struct map *to, size_t to_slot, const struct map *from, si
         to->keys[to_slot] = key_at(from, from_slot);
 }
 
+/* Large maps grow in small steps, so they stay about three quarters full. */
 static void grow(struct map *map)
 {
+    enum { SMALL = 512 };
     struct map old = *map;
-    map->capacity = old.capacity ? old.capacity * 2 : 4;
+    map->capacity += old.capacity < SMALL ? MAX(old.capacity, 4) : old.capacity / 8;
     map->entries = xcalloc(map->capacity, sizeof *map->entries);
     map->keys = old.keys ? xcalloc(map->capacity, sizeof *map->keys) : NULL;
     for (size_t i = 0; i < old.capacity; i++) {
@@ -100,7 +116,7 @@ void *map_get_bytes(const struct map *map, const void *key, size_t size)
 
 void map_put_bytes(struct map *map, const void *key, size_t size, void *value)
 {
-    if (map->count * 4 >= (size_t)map->capacity * 3)
+    if ((map->count + 1) * 5 > (size_t)map->capacity * 4)
         grow(map);
     allow_offset(map, (uintptr_t)key - (uintptr_t)value);
     uint32_t hash = hash_key(key, size);
@@ -116,11 +132,11 @@ void map_remove_bytes(struct map *map, const void *key, size_t size)
     if (!map->count)
         return;
     struct map_entry *entries = map->entries;
-    size_t mask = map->capacity - 1, hole = probe(map, key, size, hash_key(key, size));
+    size_t hole = probe(map, key, size, hash_key(key, size));
     if (!entries[hole].value)
         return;
-    for (size_t i = (hole + 1) & mask; entries[i].value; i = (i + 1) & mask) {
-        if (((i - entries[i].hash) & mask) >= ((i - hole) & mask)) {
+    for (size_t i = slot_after(map, hole); entries[i].value; i = slot_after(map, i)) {
+        if (distance(map, home_of(map, entries[i].hash), i) >= distance(map, hole, i)) {
             copy_slot(map, hole, map, i);
             hole = i;
         }

@@ -101,7 +101,7 @@ typedef VEC(struct node_count) node_counts_t;
 /* The members of a gang that play the same part, such as its workers. */
 struct pod_set_spec {
     atom_t name;
-    int64_t least, succeeded;
+    int64_t least, succeeded;          /* Each is at most INT32_MAX, like `most`. */
     struct requirements *requirements; /* Of an absent member; NULL if no size is declared. */
     labels_t labels;
     struct storage *storage; /* What its members' shared PVCs add, or NULL. */
@@ -129,8 +129,9 @@ struct job_spec {
     int64_t created_ms;
     /* The core moves a job on by itself, and says so in an action. Pass that stage back. */
     enum admission admission;
-    int64_t admitted_ms;
-    struct disruption disruption;
+    int64_t admitted_ms; /* Or else since when it has waited. */
+    bool never_preempts; /* These two are as in `struct disruption`. */
+    int64_t backoff_until_ms;
     bool waits_for_preferred;
     void *owner; /* Actions and reasons hand it back, as they do a pod's. */
 };
@@ -185,6 +186,7 @@ struct pod_info_spec {
     /* What its status said before a restart; else 0 and NULL. */
     int64_t unschedulable_since_ms;
     atom_t nominated;
+    bool is_job; /* Only for core/pending/job.h. */
     void *owner; /* The caller's own object, which actions and reasons hand back. */
 };
 

@@ -96,6 +96,9 @@ void shim_free(struct shim *shim)
     devices_free(shim->devices);
     store_clear(&shim->store);
     map_clear(&shim->applications);
+    worklist_clear(&shim->dirty_applications);
+    worklist_clear(&shim->workloads.urgent);
+    worklist_clear(&shim->workloads.unsent);
     counts_clear(&shim->unpinned);
     map_clear(&shim->pvc_users);
     map_clear(&shim->volume_users);

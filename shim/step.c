@@ -24,7 +24,7 @@
 static void apply_kind(struct shim *shim, enum kind kind)
 {
     for (struct object *object;
-         (object = LIST_FIRST(&shim->store.dirty[kind], struct object, dirty));) {
+         (object = WORKLIST_FIRST(&shim->store.dirty[kind], struct object, dirty));) {
         if (shim->store.handlers[kind]->apply)
             shim->store.handlers[kind]->apply(shim, object);
         store_settle(&shim->store, object);
@@ -50,8 +50,7 @@ static void settle_pod(struct shim *shim, struct pod *pod)
 /* Applies at most `most` pods. Returns the first pod that it did not get to, or NULL. */
 static const struct pod *apply_live_pods(struct shim *shim, size_t most)
 {
-    for (struct list_link *link = shim->store.dirty[KIND_POD].first; link; link = link->next) {
-        struct pod *pod = CONTAINER_OF(link, struct pod, object.dirty);
+    WORKLIST_EACH_GROWING (pod, &shim->store.dirty[KIND_POD], struct pod, object.dirty) {
         if (!pod_is_live(pod))
             continue;
         if (!most--)
@@ -66,16 +65,16 @@ static const struct pod *apply_live_pods(struct shim *shim, size_t most)
 /* A pod that an earlier step has joined but not applied may have changed or gone since. So those
  * that this step will get to join again. It gets to the ones that have ended only if it is the
  * last. */
-static void forget_earlier_joins(struct list *dirty, size_t most)
+static void forget_earlier_joins(struct worklist *dirty, size_t most)
 {
-    LIST_EACH (pod, dirty, struct pod, object.dirty) {
+    WORKLIST_EACH (pod, dirty, struct pod, object.dirty) {
         if (!pod_is_live(pod))
             continue;
         if (!most--)
             return;
         pod->progress = TO_JOIN;
     }
-    LIST_EACH (pod, dirty, struct pod, object.dirty)
+    WORKLIST_EACH (pod, dirty, struct pod, object.dirty)
         pod->progress = TO_JOIN;
 }
 
@@ -84,24 +83,24 @@ static void forget_earlier_joins(struct list *dirty, size_t most)
  * Returns false if some pods are left for the next step. */
 static bool apply_pods(struct shim *shim, size_t most)
 {
-    struct list *dirty = &shim->store.dirty[KIND_POD];
+    struct worklist *dirty = &shim->store.dirty[KIND_POD];
     forget_earlier_joins(dirty, most);
     /* Joining may append more dirty pods, and this loop must reach those too. */
-    for (struct list_link *link = dirty->first; link; link = link->next)
-        pod_join(shim, CONTAINER_OF(link, struct pod, object.dirty));
-    LIST_EACH (application, &shim->dirty_applications, struct application, dirty) {
+    WORKLIST_EACH_GROWING (pod, dirty, struct pod, object.dirty)
+        pod_join(shim, pod);
+    WORKLIST_EACH (application, &shim->dirty_applications, struct application, dirty) {
         application_resolve(shim, application);
         jobs_review(shim, application);
     }
     pods_review_time(shim);
     const struct pod *next = apply_live_pods(shim, most);
-    LIST_EACH (pod, dirty, struct pod, object.dirty) {
+    WORKLIST_EACH (pod, dirty, struct pod, object.dirty) {
         if (pod == next)
             return false;
         if (!next || pod_is_live(pod))
             settle_pod(shim, pod);
     }
-    LIST_EACH (application, &shim->dirty_applications, struct application, dirty)
+    WORKLIST_EACH (application, &shim->dirty_applications, struct application, dirty)
         application_settle(shim, application);
     if (!shim->deciding_since_ms && !shim->options.standby)
         shim->deciding_since_ms = shim->now_ms;
@@ -113,7 +112,7 @@ static bool apply_pods(struct shim *shim, size_t most)
 static void forget_gone(struct shim *shim)
 {
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_WATCHED_COUNT; kind++) {
-        LIST_EACH (object, &shim->store.dirty[kind], struct object, dirty) {
+        WORKLIST_EACH (object, &shim->store.dirty[kind], struct object, dirty) {
             if (object->gone)
                 store_settle(&shim->store, object);
         }

@@ -118,7 +118,7 @@ static void add_node(struct change_trial *trial, struct core *core, const struct
     spec.is_unreachable = false;
     if (like) {
         EACH_ON_NODE (pod, like) {
-            if (pod->disruption.daemon || pod->disruption.is_static)
+            if (pod->disruption->daemon || pod->disruption->is_static)
                 resources_add(&spec.allocatable, request_of(pod), -1);
         }
     }

@@ -207,7 +207,7 @@ static void limit_time(struct core *core, struct time_limit *limit, const struct
                        amount_t seconds)
 {
     TRY_SET(core, limit->run_ms, (int64_t)seconds * 1000);
-    TRY_SET(core, limit->grace_ms, MAX(limit->grace_ms, pod->disruption.grace_ms));
+    TRY_SET(core, limit->grace_ms, MAX(limit->grace_ms, pod->disruption->grace_ms));
 }
 
 static void change_fields(struct core *core, struct footprint *pod, const struct change *change)
@@ -215,9 +215,9 @@ static void change_fields(struct core *core, struct footprint *pod, const struct
     if (change->kind == CHANGE_PRIORITY)
         TRY_SET(core, pod->priority, (int32_t)change->amount);
     if (change->kind == CHANGE_PREEMPTION_POLICY)
-        TRY_SET(core, pod->disruption.never_preempts, false);
+        TRY_SET(core, footprint_disruption_ensure(pod)->never_preempts, false);
     if (change->kind == CHANGE_SYSTEM_NAMESPACE)
-        TRY_SET(core, pod->disruption.in_system_namespace, true);
+        TRY_SET(core, footprint_disruption_ensure(pod)->in_system_namespace, true);
     if (change->kind == CHANGE_ANY_NODE)
         TRY_SET(core, pod->waits_for_preferred, false);
     if (change->kind == CHANGE_POD_ANTI_AFFINITY && pod->selection)
@@ -233,11 +233,11 @@ static void give_template(struct change_trial *trial, struct pod_set *set,
                           const struct footprint *like)
 {
     struct core *core = trial->line.core;
-    struct set_template *own = xcalloc(1, sizeof *own);
+    struct set_template *own = xcalloc(1, sizeof *own + sizeof(struct disruption));
     own->queue = trial->line.subject->footprint.app->queue;
-    own->footprint =
-        (struct footprint){FOOTPRINT_OF_SETS, .requirements = requirements_base(like->requirements),
-                           .storage = like->storage, .pod_set = set->name};
+    own->footprint = (struct footprint){
+        FOOTPRINT_OF_SETS, .requirements = requirements_base(like->requirements),
+        .storage = like->storage, .pod_set = set->name, .disruption = (void *)(own + 1)};
     VEC_PUSH(&trial->templates, own);
     try_count_as(core, &own->footprint, set->in_mix);
     if (set->pod_template)
@@ -254,7 +254,7 @@ static void declare_members(struct change_trial *trial, struct workload *gang, s
         return;
     EACH_PLACED (member, gang->unit.app)
         like = pod_set_of(member) == set ? member : like;
-    VEC_EACH (member, &gang->unit.members)
+    VEC_EACH (member, unit_members(&gang->unit))
         like = pod_set_of(&(*member)->footprint) == set ? &(*member)->footprint : like;
     give_template(trial, set, like);
     TRY_SET(trial->line.core, set->labels, like->labels);
@@ -281,15 +281,16 @@ static void keep_members(struct change_trial *trial, struct workload *gang)
     struct core *core = trial->line.core;
     VEC_EACH (set, &gang->pod_sets)
         TRY_SET(core, set->waiting, 0);
-    VEC_EACH (member, &gang->unit.members) {
+    VEC_EACH (member, unit_members(&gang->unit)) {
         struct pod_set *set = pod_set_of(&(*member)->footprint);
         if (set->waiting >= pod_set_lacking(set))
             continue;
         set->waiting++;
         VEC_PUSH(&trial->members, *member);
     }
-    TRY_SET(core, gang->unit.members.items, trial->members.items);
-    TRY_SET(core, gang->unit.members.count, trial->members.count);
+    pods_t *members = &unit_progress_ensure(&gang->unit)->members;
+    TRY_SET(core, members->items, trial->members.items);
+    TRY_SET(core, members->count, trial->members.count);
 }
 
 static void change_gang(struct change_trial *trial, struct workload *gang)
@@ -309,7 +310,7 @@ static void change_gang(struct change_trial *trial, struct workload *gang)
                 try_count_set_as(core, set, MAX(pod_set_lacking(set) - set->waiting, 0));
             if (change->kind != CHANGE_POD_COUNT || change->pod_set != set->name)
                 continue;
-            TRY_SET(core, set->least, (int64_t)change->amount);
+            TRY_SET(core, set->least, (int32_t)change->amount);
             TRY_SET(core, set->expected, pod_set_lacking(set));
             try_count_set_as(core, set, MIN(set->in_mix, set->least));
             shrinks = true;
@@ -330,7 +331,7 @@ static footprints_t list_own(struct pod_info *subject)
     VEC_PUSH(&own, &subject->footprint);
     if (!gang)
         return own;
-    VEC_EACH (member, &gang->unit.members) {
+    VEC_EACH (member, unit_members(&gang->unit)) {
         if (*member != subject)
             VEC_PUSH(&own, &(*member)->footprint);
     }

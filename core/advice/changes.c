@@ -84,7 +84,7 @@ static void let_time_pass(struct line_trial *line, int64_t wait_ms)
     if (since_ms >= core->now_ms || line->is_resubmitted)
         since_ms = own->created_ms + queue->spec.traits.preemption.delay_ms;
     TRY_SET(core, core->now_ms, core->now_ms + wait_ms);
-    if (own->disruption.never_preempts || since_ms >= core->now_ms)
+    if (own->disruption->never_preempts || since_ms >= core->now_ms)
         return;
     TRY_SET(core, queue->delayed_for_ms, core->now_ms - since_ms);
     TRY_SET(core, queue->delayed_at_ms, core->now_ms);

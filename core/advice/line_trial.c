@@ -234,7 +234,7 @@ static bool first_round_matters(const struct line_trial *trial)
 {
     return trial->subject->footprint.requirements->pod_rules.count ||
            VEC_ANY(saved, &trial->saved,
-                   saved->eclass->front && saved->eclass->front->footprint.disruption.never_ends);
+                   saved->eclass->front && saved->eclass->front->footprint.disruption->never_ends);
 }
 
 /* That round is played as it is, and then what can end does. */
@@ -250,7 +250,7 @@ static void play_first_round(struct line_trial *trial)
     }
     drop_line(trial);
     VEC_EACH (started, &core->advances.started) {
-        if (!(*started)->disruption.never_ends && !(*started)->is_removed)
+        if (!(*started)->disruption->never_ends && !(*started)->is_removed)
             try_end(core, *started);
     }
     counts_clear(&trial->stalled);

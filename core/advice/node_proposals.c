@@ -34,7 +34,7 @@ static void propose_for_own_rules(const struct footprint *pod, proposals_t *prop
                                              [RULE_SPREAD] = CHANGE_SPREAD};
     const struct requirements *own = requirements_base(pod->requirements);
     propose_selector_keys(own, NULL, proposals);
-    if (own->nodes->required.count && !pod->disruption.daemon)
+    if (own->nodes->required.count && !pod->disruption->daemon)
         proposals_add(proposals, (struct proposal){{CHANGE_NODE_AFFINITY}});
     if (own->ports.count)
         proposals_add(proposals, (struct proposal){{CHANGE_HOST_PORTS}});
@@ -201,7 +201,7 @@ static int64_t count_waiting(const struct core *core)
         const struct workload *gang = as_gang(eclass_unit(eclass));
         pods += eclass->pods.count;
         for (size_t i = 0; gang && i < gang->pod_sets.count; i++)
-            pods += gang->pod_sets.items[i].least * eclass->pods.count;
+            pods += (int64_t)gang->pod_sets.items[i].least * eclass->pods.count;
         if (pods >= ADDED_NODES_MAX)
             return ADDED_NODES_MAX;
     }
@@ -234,7 +234,7 @@ void propose_for_nodes(struct change_trial *trial, const struct member_set *set,
     core->nodes.work += (uint64_t)core->nodes.sorted.count * WORK_TO_CHARGE;
     propose_for_barred_nodes(trial, set->assignment, store, proposals);
     propose_for_own_rules(set->first, proposals);
-    if (!set->first->disruption.daemon)
+    if (!set->first->disruption->daemon)
         propose_more_nodes(trial, set, store, proposals);
     if (!core->policy->moves.rules[MOVE_MAKE_ROOM].on)
         proposals_add(proposals, (struct proposal){{CHANGE_MAKE_ROOM}});

@@ -228,11 +228,11 @@ static void propose_preemption(const struct plan *plan, proposals_t *proposals)
     const struct core *core = plan->core;
     const struct footprint *pod = &plan->leader->footprint;
     int64_t next_ms = MIN(plan->review_ms, plan->retry_ms);
-    time_has_come(core, pod->disruption.backoff_until_ms, &next_ms);
+    time_has_come(core, pod->disruption->backoff_until_ms, &next_ms);
     if (next_ms != NEVER && next_ms > core->now_ms)
         proposals_add(proposals,
                       (struct proposal){{CHANGE_WAIT, (next_ms - core->now_ms + 999) / 1000}});
-    if (pod->disruption.never_preempts)
+    if (pod->disruption->never_preempts)
         proposals_add(proposals, (struct proposal){{CHANGE_PREEMPTION_POLICY}});
     if (pod->priority < USER_PRIORITY_MAX && !is_critical(pod))
         proposals_add(proposals, (struct proposal){

@@ -468,8 +468,9 @@ enum advice_outcome core_advise(struct core *core, struct pod_info *pod, int64_t
                                 int64_t budget, advice_receiver *receive, void *context)
 {
     struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
-    if (!leader->eclass || leader->news.list == &core->incoming || core->stale_gangs.count ||
-        unit_awaits_victims(leader->unit) || (leader->unit && leader->unit->is_confined))
+    if (!leader->eclass || worklist_has(&core->incoming, &leader->news) ||
+        core->stale_gangs.count || unit_awaits_victims(leader->unit) ||
+        (leader->unit && leader->unit->is_confined))
         return ADVICE_NOT_NEEDED;
     struct search search = {core, leader};
     int64_t real_ms = core->now_ms;

@@ -26,7 +26,7 @@ void turn_leave_line(struct core *core, struct pod_info *pod)
 bool turn_may_disrupt(const struct core *core, const struct pod_info *pod)
 {
     return !pod->footprint.waits_for_preferred && !pod_is_surplus(pod) &&
-           pod->footprint.disruption.backoff_until_ms <= core->now_ms;
+           pod->footprint.disruption->backoff_until_ms <= core->now_ms;
 }
 
 /* As in the cycle: free room is best, then moves, then preemption. A search for moves is costly, so
@@ -48,7 +48,7 @@ bool turn_find_plan(const struct line_trial *trial, struct plan *plan)
     }
     if (!turn_may_disrupt(core, pod))
         return false;
-    if (may_move && !pod->footprint.disruption.never_preempts &&
+    if (may_move && !pod->footprint.disruption->never_preempts &&
         plan_choose(plan, AIM_MOVE, AIM_MOVE))
         return true;
     return (is_subject || attempt_may_preempt(core, pod->eclass, &(int64_t){NEVER})) &&
@@ -58,10 +58,10 @@ bool turn_find_plan(const struct line_trial *trial, struct plan *plan)
 static void clear_room(struct line_trial *trial, const struct plan *plan)
 {
     struct core *core = trial->core;
-    for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
-        try_remove(core, &plan->unit->reservations.items[i]->footprint, REMOVE_ONLY);
+    for (size_t i = 0; plan->unit && i < unit_reservations(plan->unit)->count; i++)
+        try_remove(core, &unit_reservations(plan->unit)->items[i]->footprint, REMOVE_ONLY);
     VEC_EACH (victim, &plan->victims) {
-        if (victim->footprint->disruption.leaves_by_ms)
+        if (victim->footprint->disruption->leaves_by_ms)
             continue;
         try_remove(core, victim->footprint, REMOVE_AS_VICTIM);
         VEC_PUSH(&trial->victims, victim->footprint);
@@ -89,7 +89,7 @@ static void place_members(struct core *core, const struct plan *plan)
             try_place_copy(core, member->pod, member->shape->requirements, member->node);
         member->pod->awaited_by = 0;
         copy->limit.stops_at_ms = end_ms == NEVER ? 0 : end_ms;
-        copy->disruption.never_ends = member->pod->disruption.never_ends;
+        footprint_disruption_ensure(copy)->never_ends = member->pod->disruption->never_ends;
         VEC_PUSH(&core->advances.started, copy);
     }
     try_admit(core, app, &nothing);
@@ -103,7 +103,7 @@ bool turn_start(struct line_trial *trial, struct pod_info *pod, bool *is_complet
     if (!*is_complete || !turn_find_plan(trial, &plan))
         return false;
     advance_end(core, pod_info_rare(pod)->advance);
-    if (!trial->others_finish || pod->footprint.disruption.never_ends) {
+    if (!trial->others_finish || pod->footprint.disruption->never_ends) {
         clear_room(trial, &plan);
         place_members(core, &plan);
     }
@@ -127,7 +127,8 @@ bool turn_is_held_up(const struct line_trial *trial, const struct pod_info *pod)
 static bool is_out_of_play(const struct pod_info *pod)
 {
     return unit_awaits_victims(pod->unit) ||
-           (pod->unit && VEC_ANY(each, &pod->unit->reservations, (*each)->footprint.is_removed));
+           (pod->unit &&
+            VEC_ANY(each, unit_reservations(pod->unit), (*each)->footprint.is_removed));
 }
 
 void turn_take(struct line_trial *trial, struct equivalence_class *eclass)

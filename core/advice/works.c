@@ -7,13 +7,13 @@ static struct work work_of(struct footprint *footprint, void *owner)
     const struct workload *gang = footprint->app ? footprint->app->gang : NULL;
     bool is_gang = gang && (gang->job || pod_set_of(footprint));
     return (struct work){footprint, gang && gang->job ? gang->job->owner : owner, is_gang,
-                         footprint->disruption.never_ends, footprint->is_replica};
+                         footprint->disruption->never_ends, footprint->is_replica};
 }
 
 static bool may_be_stopped(const struct footprint *placed, const struct pod_info *subject)
 {
-    if (!placed->namespace || is_critical(placed) || placed->disruption.is_static ||
-        placed->disruption.daemon || !is_settled(placed) || (!placed->app && placed->in_app.list))
+    if (!placed->namespace || is_critical(placed) || placed->disruption->is_static ||
+        placed->disruption->daemon || !is_settled(placed) || (!placed->app && placed->in_app.list))
         return false;
     if (subject->footprint.app->gang && placed->app == subject->footprint.app)
         return false;
@@ -26,7 +26,7 @@ static int64_t end_key(const struct core *core, const struct footprint *placed)
     int64_t end_ms = ending_ms(core, placed);
     if (end_ms != NEVER)
         return end_ms;
-    return END_UNKNOWN * (1 + placed->disruption.never_ends) + core->now_ms -
+    return END_UNKNOWN * (1 + placed->disruption->never_ends) + core->now_ms -
            ending_started_ms(core, placed);
 }
 
@@ -100,6 +100,6 @@ bool work_is_on(const struct work *work, const struct counts *nodes)
 {
     if (!work->is_gang)
         return counts_get(nodes, work->footprint->node);
-    return LIST_ANY(member, &work->footprint->app->placed, struct footprint, in_app,
+    return LIST_ANY(member, app_placed(work->footprint->app), struct footprint, in_app,
                     counts_get(nodes, member->node));
 }

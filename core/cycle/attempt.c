@@ -22,7 +22,7 @@ bool attempt_may_preempt(const struct core *core, const struct equivalence_class
             preemption_rules_of(core, leader, choice_charge(choice), optimistic);
         *next_ms = MIN(*next_ms, rules.reclaims_at_ms);
         if (as_gang(leader->unit) || preemption_may_matter(core, &rules))
-            return time_has_come(core, leader->footprint.disruption.backoff_until_ms, next_ms);
+            return time_has_come(core, leader->footprint.disruption->backoff_until_ms, next_ms);
     }
     return false;
 }
@@ -30,14 +30,14 @@ bool attempt_may_preempt(const struct core *core, const struct equivalence_class
 static bool may_ever_move(const struct core *core, const struct equivalence_class *eclass)
 {
     const struct footprint *leader = &eclass_first(eclass)->footprint;
-    return core->policy->moves.rules[MOVE_MAKE_ROOM].on && !leader->disruption.never_preempts &&
+    return core->policy->moves.rules[MOVE_MAKE_ROOM].on && !leader->disruption->never_preempts &&
            !leader->waits_for_preferred && !pod_is_surplus(eclass_first(eclass));
 }
 
 static bool may_move(struct core *core, const struct equivalence_class *eclass)
 {
     return may_ever_move(core, eclass) &&
-           core_wait_until(core, eclass_first(eclass)->footprint.disruption.backoff_until_ms);
+           core_wait_until(core, eclass_first(eclass)->footprint.disruption->backoff_until_ms);
 }
 
 /* A search for moves walks over all pods, so on a busy cluster it is not made at every change. */
@@ -54,7 +54,7 @@ void attempt_await_search(struct core *core, struct equivalence_class *eclass)
     if (eclass->reason != WHY_NO_NODE || !may_ever_move(core, eclass))
         return;
     int64_t at_ms = MAX(eclass->searched_ms ? eclass->searched_ms + SEARCH_EVERY_MS : 0,
-                        eclass_first(eclass)->footprint.disruption.backoff_until_ms);
+                        eclass_first(eclass)->footprint.disruption->backoff_until_ms);
     uint64_t generation = eclass->searched_generation;
     moves->seek_at_ms = moves->seekers.count ? MIN(moves->seek_at_ms, at_ms) : at_ms;
     moves->sought_generation =
@@ -159,7 +159,7 @@ static bool has_own_room(struct plan *plan)
     plan->aim = AIM_START;
     plan_set_aside(plan);
     bool fits = true;
-    VEC_EACH (each, &plan->unit->reservations) {
+    VEC_EACH (each, unit_reservations(plan->unit)) {
         const struct footprint *own = &(*each)->footprint;
         fits = fits && (!own->node->present || node_room_for(own->node, request_of(own), NULL));
         if (fits)
@@ -177,7 +177,7 @@ static bool start_before_successors(struct plan *plan)
     if (plan->unit->is_confined || pod_info_rare(plan->leader)->move)
         return false;
     size_t mark = undo_mark(plan->core);
-    VEC_EACH (each, &plan->unit->reservations) {
+    VEC_EACH (each, unit_reservations(plan->unit)) {
         const struct footprint *own = &(*each)->footprint;
         EACH_ON_NODE (other, own->node) {
             if (purpose_of(other) == RESERVED_AFTER_EVICTION && other->serial > own->serial &&

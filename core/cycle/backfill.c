@@ -44,7 +44,7 @@ static void end_outranked(struct core *core, const struct advance *advance)
 
 static bool stays_for_good(const struct footprint *pod)
 {
-    return pod->node && as_pod(pod) && pod->disruption.never_ends && !pod->terminating &&
+    return pod->node && as_pod(pod) && pod->disruption->never_ends && !pod->terminating &&
            footprint_end_ms(pod) == NEVER;
 }
 

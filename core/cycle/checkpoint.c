@@ -29,13 +29,19 @@ void core_checkpoint_clear(struct core_checkpoint *checkpoint)
     VEC_CLEAR(&checkpoint->arrivals);
 }
 
+/* See job_set for a job that has no real creation time. */
+static int64_t saved_age_ms(const struct pod_info *pod)
+{
+    int64_t real_ms = pod->footprint.disruption->real_created_ms;
+    return real_ms || !pod->is_job ? real_ms : pod->footprint.created_ms;
+}
+
 static struct saved_ref ref_of(const struct pod_info *pod)
 {
     if (!pod)
         return (struct saved_ref){0};
     const struct footprint *own = &pod->footprint;
-    return (struct saved_ref){own->app->name, pod->is_job ? "" : own->name,
-                              own->disruption.real_created_ms};
+    return (struct saved_ref){own->app->name, pod->is_job ? "" : own->name, saved_age_ms(pod)};
 }
 
 static void save_move(const struct move *move, struct core_checkpoint *out)
@@ -61,18 +67,20 @@ static void save_move(const struct move *move, struct core_checkpoint *out)
 static bool came_in_cascade(const struct pod_info *pod)
 {
     const struct app *app = pod->footprint.app;
-    int64_t created_ms = pod->footprint.disruption.real_created_ms;
-    return pod->is_job || (created_ms + CREATION_SLACK_MS > app->cascade_ms &&
-                           created_ms <= app->replaced_until_ms);
+    int64_t created_ms = pod->footprint.disruption->real_created_ms;
+    return pod->is_job || (created_ms + CREATION_SLACK_MS > app_progress(app)->cascade_ms &&
+                           created_ms <= app_progress(app)->replaced_until_ms);
 }
 
 /* A pod of an earlier cascade needs a row of its own, unless `save_pod` gives it one. */
 static void save_cascade_of(const struct pod_info *pod, struct core_checkpoint *out)
 {
     const struct app *app = pod->footprint.app;
-    if (pod->cascade_ms && (pod->cascade_ms != app->cascade_ms || !came_in_cascade(pod)) &&
+    if (pod_info_rare(pod)->cascade_ms &&
+        (pod_info_rare(pod)->cascade_ms != app_progress(app)->cascade_ms ||
+         !came_in_cascade(pod)) &&
         !pod->was_moved && !pod->footprint.won_ms && (pod->is_job || !core_app_job(app)))
-        VEC_PUSH(&out->pods, {ref_of(pod), .cascade_ms = pod->cascade_ms});
+        VEC_PUSH(&out->pods, {ref_of(pod), .cascade_ms = pod_info_rare(pod)->cascade_ms});
 }
 
 /* A cascade lasts while a pod of it waits, or may yet come. Returns when the oldest began. */
@@ -80,13 +88,18 @@ static int64_t save_cascades(const struct core *core, struct core_checkpoint *ou
 {
     int64_t oldest_ms = NEVER;
     LIST_EACH (app, &core->apps, struct app, link) {
-        int64_t began_ms = app->replaced_until_ms > core->now_ms ? app->cascade_ms : NEVER;
+        int64_t began_ms = app_progress(app)->replaced_until_ms > core->now_ms
+                               ? app_progress(app)->cascade_ms
+                               : NEVER;
         EACH_WAITING (pod, app) {
-            began_ms = pod->cascade_ms ? MIN(began_ms, pod->cascade_ms) : began_ms;
+            began_ms = pod_info_rare(pod)->cascade_ms
+                           ? MIN(began_ms, pod_info_rare(pod)->cascade_ms)
+                           : began_ms;
             save_cascade_of(pod, out);
         }
-        if (began_ms != NEVER && app->cascade_ms)
-            VEC_PUSH(&out->apps, {app->name, app->cascade_ms, app->replaced_until_ms});
+        if (began_ms != NEVER && app_progress(app)->cascade_ms)
+            VEC_PUSH(&out->apps, {app->name, app_progress(app)->cascade_ms,
+                                  app_progress(app)->replaced_until_ms});
         oldest_ms = MIN(oldest_ms, began_ms);
     }
     return oldest_ms;
@@ -98,7 +111,8 @@ static void save_pod(const struct pod_info *pod, int64_t since_ms, struct core_c
     /* A job's pods have won their place with it. */
     if (app && (pod->is_job || !core_app_job(app)) &&
         (pod->was_moved || pod->footprint.won_ms >= since_ms))
-        VEC_PUSH(&out->pods, {ref_of(pod), pod->footprint.won_ms, pod->cascade_ms, pod->was_moved});
+        VEC_PUSH(&out->pods, {ref_of(pod), pod->footprint.won_ms, pod_info_rare(pod)->cascade_ms,
+                              pod->was_moved});
 }
 
 static int compare_refs(const struct saved_ref *a, const struct saved_ref *b)
@@ -168,23 +182,23 @@ static struct pod_info *find_pod(struct finder *finder, const struct saved_ref *
         }
     }
     struct pod_info *pod = map_get(&finder->pods, ref->name);
-    return pod && pod->footprint.disruption.real_created_ms == ref->created_ms ? pod : NULL;
+    return pod && saved_age_ms(pod) == ref->created_ms ? pod : NULL;
 }
 
 static void restore_app(struct app *app, const struct saved_app *saved)
 {
-    app->cascade_ms = saved->cascade_ms;
-    app->replaced_until_ms = saved->replaced_until_ms;
+    app_progress_ensure(app)->cascade_ms = saved->cascade_ms;
+    app->progress->replaced_until_ms = saved->replaced_until_ms;
     EACH_WAITING (pod, app) {
         if (came_in_cascade(pod))
-            pod->cascade_ms = app->cascade_ms;
+            pod_info_set_cascade(pod, app_progress(app)->cascade_ms);
     }
 }
 
 static void restore_pod(struct core *core, struct pod_info *pod, const struct saved_pod *saved)
 {
     pod->was_moved = saved->was_moved;
-    pod->cascade_ms = saved->cascade_ms;
+    pod_info_set_cascade(pod, saved->cascade_ms);
     pod->footprint.won_ms = saved->won_ms;
     moves_remember(core, pod);
     if (!pod->is_job)
@@ -198,12 +212,12 @@ static void restore_pod(struct core *core, struct pod_info *pod, const struct sa
 static void consider(const struct move *move, struct pod_info *pod, struct pod_info **newest)
 {
     if (!pod || pod_info_rare(pod)->move || pod->unit ||
-        pod->footprint.controller != move->controller || pod->footprint.terminating ||
-        pod->footprint.disruption.real_created_ms + CREATION_SLACK_MS < move->started_ms)
+        footprint_controller(&pod->footprint) != move->controller || pod->footprint.terminating ||
+        pod->footprint.disruption->real_created_ms + CREATION_SLACK_MS < move->started_ms)
         return;
     /* One that is not Ready yet is the likelier. */
-    const struct disruption *own = &pod->footprint.disruption,
-                            *other = *newest ? &(*newest)->footprint.disruption : NULL;
+    const struct disruption *own = pod->footprint.disruption,
+                            *other = *newest ? (*newest)->footprint.disruption : NULL;
     if (!other || FIRST_DIFFERENCE(COMPARE(own->unready, other->unready),
                                    COMPARE(own->real_created_ms, other->real_created_ms)) > 0)
         *newest = pod;
@@ -225,9 +239,9 @@ static struct pod_info *find_replacement(const struct move *move)
 /* The last leader may have stopped between a write to the pod and one to the record. */
 static enum move_state state_shown_by(const struct pod_info *pod, const struct saved_move *saved)
 {
-    if (!pod || pod->footprint.disruption.leaves_by_ms)
+    if (!pod || pod->footprint.disruption->leaves_by_ms)
         return MOVE_EVICTED;
-    return pod->footprint.disruption.is_detached || (saved->surges && saved->started_ms)
+    return pod->footprint.disruption->is_detached || (saved->surges && saved->started_ms)
                ? MOVE_SURGING
                : MOVE_QUEUED;
 }
@@ -243,7 +257,7 @@ static void restore_waiter(struct core *core, struct move *move, struct pod_info
         pod_info_nominate(waiter, move->source);
     move_set_waiter(move, gang ? &gang->unit : unit_for_pod(core, waiter));
     if (!gang)
-        list_append(&core->urgent, &move->waiter->urgent);
+        list_append(&core->urgent, &move->waiter->progress->urgent);
 }
 
 static struct move *add_move(struct core *core, const struct saved_move *saved, struct app *app,
@@ -283,7 +297,7 @@ static void restore_move(struct core *core, struct finder *finder, const struct 
         return;
     struct move *move = add_move(core, saved, app, state);
     move_set_pod(move, pod);
-    if (state == MOVE_EVICTED || pod->footprint.disruption.is_detached)
+    if (state == MOVE_EVICTED || pod->footprint.disruption->is_detached)
         move_set_replacement(core, move, find_replacement(move));
     const struct pod_info *replacement = move->replacement;
     if (state != MOVE_QUEUED && !(replacement && replacement->footprint.node))

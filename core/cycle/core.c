@@ -36,6 +36,10 @@ void core_free(struct core *core)
     waitlists_clear(&core->waitlists);
     map_clear(&core->backoffs);
     map_clear(&core->set_templates);
+    worklist_clear(&core->incoming);
+    worklist_clear(&core->unreported);
+    worklist_clear(&core->stale_gangs);
+    map_clear(&core->submitters);
     counts_clear(&core->priorities);
     counts_clear(&core->reservation_priorities);
     VEC_CLEAR(&core->advances.all);

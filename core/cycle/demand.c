@@ -4,7 +4,7 @@
 size_t demand_turn(const struct core *core, const struct pod_info *pod, size_t count,
                    int64_t *next_ms)
 {
-    if (count <= 1 || pod->footprint.disruption.daemon)
+    if (count <= 1 || pod->footprint.disruption->daemon)
         return 0;
     /* Less than a minute would not let any node boot. */
     int64_t turn_ms = MAX(core->policy->patience.demand_ms, 60000),
@@ -23,7 +23,7 @@ static struct requirements *requirements_to_show(struct core *core, const struct
     struct requirements *base = requirements_base(assignment);
     bool has_flavor = assignment->flavors.count && assignment->nodes != base->nodes;
     /* No new node is of use to a DaemonSet's pod. */
-    if ((!has_flavor && !is_job) || pod->disruption.daemon)
+    if ((!has_flavor && !is_job) || pod->disruption->daemon)
         return NULL;
     SCOPED(selector_clear) struct selector selector = {0};
     filter_require_domains(shape, pod, &selector);
@@ -113,7 +113,7 @@ struct requirements *core_app_demand(const struct app *app, atom_t pod_set)
 
 static bool is_awaited(struct core *core, const struct node *node, const choices_t *wanted)
 {
-    if (ANY_ON_NODE(footprint, node, !footprint->disruption.daemon))
+    if (ANY_ON_NODE(footprint, node, !footprint->disruption->daemon))
         return false;
     VEC_EACH (choice, wanted) {
         core->nodes.work += WORK_TO_JUDGE;

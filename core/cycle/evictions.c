@@ -97,11 +97,11 @@ static bool is_stuck(struct core *core, const struct workload *gang)
     const struct footprint *leader = &gang->unit.leader->footprint,
                            *unbindable = unit_unbindable_member(&gang->unit);
     /* One of the members that it started with cannot be bound, so it never really started. */
-    if (unbindable && unbindable->disruption.real_created_ms <= gang->started_ms &&
-        core->now_ms < gang->started_ms + gang->patience_ms)
+    if (unbindable && unbindable->disruption->real_created_ms <= gang_progress(gang)->started_ms &&
+        core->now_ms < gang_progress(gang)->started_ms + gang->patience_ms)
         return true;
-    int64_t since_ms =
-        MAX(gang->started_ms, MAX(leader->created_ms, leader->disruption.real_created_ms));
+    int64_t since_ms = MAX(gang_progress(gang)->started_ms,
+                           MAX(leader->created_ms, leader->disruption->real_created_ms));
     return core->policy->patience.gang_recovery_ms &&
            core_wait_until(core, since_ms + core->policy->patience.gang_recovery_ms);
 }
@@ -120,7 +120,7 @@ bool evict_stuck_gang(struct core *core, struct workload *gang)
     plan.rule = EVICT_PARTIAL_GANG;
     SCOPED_VEC candidates_t members = {0};
     EACH_PLACED (member, gang->unit.app) {
-        if (pod_set_of(member) && !member->disruption.leaves_by_ms)
+        if (pod_set_of(member) && !member->disruption->leaves_by_ms)
             VEC_PUSH(&members, {member});
     }
     victims_find(&(struct victim_search){&plan, &members, .may_help = all_before_went});

@@ -146,7 +146,7 @@ static void place_member(struct forecast *forecast, const struct plan *plan,
         try_place_copy(core, member->pod, member->shape->requirements, member->node);
     member->pod->awaited_by = 0;
     copy->limit = (struct time_limit){.stops_at_ms = end_ms == NEVER ? 0 : end_ms};
-    copy->disruption.never_ends = member->pod->disruption.never_ends;
+    footprint_disruption_ensure(copy)->never_ends = member->pod->disruption->never_ends;
     VEC_PUSH(&core->advances.started, copy);
     counts_add(&forecast->answer_of, copy, forecast->answers.count);
     add_ending(forecast, copy);
@@ -175,9 +175,9 @@ static void start(struct forecast *forecast, struct waiter *waiter, const struct
                 as_pod(member->pod) && is_asked_about(forecast, as_pod(member->pod))))
         find_awaited(forecast, plan, waiter->lacked, &answer.start);
     advance_end(core, pod_info_rare(pod)->advance);
-    for (size_t i = 0; pod->unit && i < pod->unit->reservations.count; i++) {
-        if (!pod->unit->reservations.items[i]->footprint.is_removed)
-            try_remove(core, &pod->unit->reservations.items[i]->footprint, REMOVE_ONLY);
+    for (size_t i = 0; pod->unit && i < unit_reservations(pod->unit)->count; i++) {
+        if (!unit_reservations(pod->unit)->items[i]->footprint.is_removed)
+            try_remove(core, &unit_reservations(pod->unit)->items[i]->footprint, REMOVE_ONLY);
     }
     try_set_running(core, pod->footprint.app, true);
     /* It has its quota then, but nothing says how long its admission checks take. */
@@ -228,7 +228,7 @@ static bool may_have_quota(struct waiter *waiter)
     const struct scheduling_unit *unit = eclass_unit(eclass);
     if (eclass->choices.count != 1 ||
         (unit &&
-         (unit->reservations.count || (as_gang(unit) && as_gang(unit)->pod_sets.count > 1))))
+         (unit_reservations(unit)->count || (as_gang(unit) && as_gang(unit)->pod_sets.count > 1))))
         return true;
     waiter->refusal = (struct refusal){0};
     return account_admits(eclass->front->footprint.app,

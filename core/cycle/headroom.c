@@ -37,7 +37,7 @@ static const resources_t *admitted_charge(struct measure *measure, struct equiva
         if (passed) {
             passed--;
         } else if (account_admits(app, choice_charge(choice), &eclass->refusal)) {
-            pod->demand_choice = (uint32_t)(choice - eclass->choices.items);
+            pod->demand_choice = (uint16_t)(choice - eclass->choices.items);
             return choice_charge(choice);
         }
     }
@@ -92,7 +92,7 @@ static bool has_impatient_pod(const struct core *core, const struct equivalence_
     ORDERED_EACH (pod, &eclass->pods, struct pod_info, in_eclass) {
         if (is_out_of_patience(core, pod))
             return true;
-        if (!pod->unschedulable && !pod->news.list)
+        if (!pod->unschedulable && !pod->news.position)
             break;
     }
     return false;

@@ -18,7 +18,7 @@ static void save_losses(const struct workload *gang, struct core_checkpoint *out
 
 static void save_arrivals(const struct core *core, bool are_short, struct core_checkpoint *out)
 {
-    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
+    EACH_UNIT (unit, core) {
         const struct workload *gang = as_gang(unit);
         if (!job_is(gang, ADMISSION_DONE))
             continue;
@@ -26,7 +26,8 @@ static void save_arrivals(const struct core *core, bool are_short, struct core_c
             if (set->comes_later && set_progress(set)->most_present >= MAX(set->least, 1) &&
                 (pod_set_lacking(set) > 0) == are_short &&
                 out->arrivals.count < CHECKPOINT_ENTRIES_MAX)
-                VEC_PUSH(&out->arrivals, {unit->app->name, set->name, gang->admitted_ms});
+                VEC_PUSH(&out->arrivals,
+                         {unit->app->name, set->name, gang_progress(gang)->admitted_ms});
         }
     }
 }
@@ -54,7 +55,7 @@ void held_room_save(const struct core *core, struct core_checkpoint *out)
                   service->placed + counts_get(&earlier, service), vacancy->queued_ms,
                   vacancy->until_ms ? vacancy->until_ms : core->now_ms + REPLACEMENT_MS});
     }
-    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
+    EACH_UNIT (unit, core) {
         if (unit->is_gang)
             save_losses(as_gang(unit), out);
     }
@@ -129,7 +130,8 @@ static void restore_arrival(const struct saved_arrival *saved, const struct app 
 {
     struct pod_set *set = find_set(app, saved->pod_set);
     /* The job may have been admitted again since. */
-    if (set && app->gang->admitted_ms <= saved->admitted_ms)
+    if (set && job_is(app->gang, ADMISSION_DONE) &&
+        gang_progress(app->gang)->admitted_ms <= saved->admitted_ms)
         set_progress_ensure(set)->most_present = set->least;
 }
 

@@ -7,20 +7,20 @@
 static bool is_one_batch(const struct app *app)
 {
     const struct workload *gang = app->gang;
-    if (!gang || gang->stale.list)
+    if (!gang || gang->stale.position)
         return false;
     if (unit_awaits_victims(&gang->unit))
-        return gang->unit.reservations.count == app->placed.count;
-    return !LIST_ANY(each, &app->placed, struct footprint, in_app, !victim_breaks_gang(each));
+        return unit_reservations(&gang->unit)->count == app_placed(app)->count;
+    return !LIST_ANY(each, app_placed(app), struct footprint, in_app, !victim_breaks_gang(each));
 }
 
 static struct loan loan_of(const struct app *app, atom_t resource, double share)
 {
-    struct loan loan = {resources_get(&app->usage, resource), share};
+    struct loan loan = {resources_get(&app_progress(app)->usage, resource), share};
     if (!is_one_batch(app))
         return loan;
-    const struct footprint *first = LIST_FIRST(&app->placed, struct footprint, in_app);
-    loan.final_share = cohort_share(app->queue, app->queue, &app->usage, -1);
+    const struct footprint *first = LIST_FIRST(app_placed(app), struct footprint, in_app);
+    loan.final_share = cohort_share(app->queue, app->queue, &app_progress(app)->usage, -1);
     loan.turn_ms = cohort_rules_turn_ms(first);
     loan.won_ms = first->won_ms;
     return loan;
@@ -36,7 +36,7 @@ static void add_borrower(struct loans *loans, const struct queue *leaf)
         leaf, share, cohort_share(leaf, leaf, &(resources_t){&used, 1}, -1),
         used.amount - resources_get(&leaf->spec.quota.guaranteed, used.name), loans->all.count};
     LIST_EACH (app, &leaf->apps, struct app, in_queue) {
-        if (app->placed.count)
+        if (app_placed(app)->count)
             VEC_PUSH(&loans->all, loan_of(app, loans->resource, share));
     }
     borrower.end = loans->all.count;
@@ -90,7 +90,7 @@ static amount_t most_to_take(const struct loans *loans, const struct borrower_lo
     amount_t strictly = 0, last = 0;
     for (size_t i = borrower->first; i < borrower->end; i++) {
         const struct loan *loan = &loans->all.items[i];
-        if (leader->cascade_ms && loan->won_ms >= leader->cascade_ms)
+        if (pod_info_rare(leader)->cascade_ms && loan->won_ms >= pod_info_rare(leader)->cascade_ms)
             continue;
         strictly += loan->final_share >= level ? loan->amount : 0;
         if (borrower->share > level && loan->turn_ms <= leader->footprint.created_ms)

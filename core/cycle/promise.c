@@ -11,7 +11,7 @@ static void find_choices(struct core *core, struct promise *promise,
                          const struct promise_spec *spec, choices_t *choices)
 {
     struct footprint pod = {FOOTPRINT_TEMPLATE, .requirements = spec->requirements,
-                            .app = promise->app};
+                            .app = promise->app, .disruption = &no_disruption};
     if (!spec->before)
         choices_find(&core->flavors, &pod, choices, &promise->why_not);
     if (!spec->node || promise->why_not.code)

@@ -100,8 +100,8 @@ static int compare_movable(const void *left, const void *right)
 
 static bool occupies(const struct footprint *footprint)
 {
-    return !footprint->is_removed && !footprint->disruption.daemon &&
-           !footprint->disruption.is_static;
+    return !footprint->is_removed && !footprint->disruption->daemon &&
+           !footprint->disruption->is_static;
 }
 
 static void find_movable(const struct core *core, const struct node *node, const resources_t *high,

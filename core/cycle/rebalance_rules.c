@@ -90,7 +90,7 @@ void rebalance_pods(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
     VEC_EACH (node, &core->nodes.sorted) {
         EACH_ON_NODE (pod, *node) {
             bool wants[MOVE_KINDS] = {false}, wanted = false, moved = false;
-            if (!pod->app || !as_pod(pod) || pod->is_removed || pod->disruption.daemon)
+            if (!pod->app || !as_pod(pod) || pod->is_removed || pod->disruption->daemon)
                 continue;
             find_wants(core, pod, kinds, wants);
             for (enum move_kind kind = 0; !moved && kind < MOVE_KINDS; kind++) {
@@ -134,7 +134,7 @@ void rebalance_unhealthy(struct rebalance_pass *pass, const bool kinds[MOVE_KIND
     SCOPED_VEC footprints_t picked = {0};
     VEC_EACH (node, &core->nodes.sorted) {
         EACH_ON_NODE (pod, *node) {
-            if (as_pod(pod) && pod->disruption.health_filters && !pod->is_removed)
+            if (as_pod(pod) && pod->disruption->health_filters && !pod->is_removed)
                 VEC_PUSH(&picked, pod);
         }
     }

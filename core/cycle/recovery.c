@@ -10,8 +10,9 @@ static struct reservation *find_reservation(struct core *core, const struct sche
 {
     const struct footprint *pod = &member->footprint;
     struct reservation *found = pod_info_rare(member)->reservation;
-    for (size_t i = 0; !pod_info_rare(member)->reservation && i < unit->reservations.count; i++) {
-        struct reservation *each = unit->reservations.items[i];
+    for (size_t i = 0; !pod_info_rare(member)->reservation && i < unit_reservations(unit)->count;
+         i++) {
+        struct reservation *each = unit_reservations(unit)->items[i];
         core->nodes.work += pod->rank != NO_RANK;
         if (each->reserved_for || each->footprint.pod_set != pod->pod_set)
             continue;
@@ -85,7 +86,7 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
     member->footprint.awaited_by = reservation ? reservation->footprint.awaited_by : 0;
     if (reservation)
         try_remove(core, &reservation->footprint, REMOVE_ONLY);
-    bool fits = !member->footprint.disruption.cannot_bind && place_pod(&placing, &choices);
+    bool fits = !member->footprint.disruption->cannot_bind && place_pod(&placing, &choices);
     if (fits)
         footprint_choose_devices(core, &member->footprint, placing.assignment, placing.node);
     undo_to(core, mark);
@@ -106,8 +107,8 @@ bool recovery_bind_members(struct core *core, struct workload *gang)
 {
     bool acted = false, needs_plan = false;
     /* Binding one empties the list of members, but leaves its items where they are. */
-    for (size_t i = 0, count = gang->unit.members.count; i < count; i++) {
-        struct pod_info *member = gang->unit.members.items[i];
+    for (size_t i = 0, count = unit_members(&gang->unit)->count; i < count; i++) {
+        struct pod_info *member = unit_members(&gang->unit)->items[i];
         struct reservation *reservation = find_reservation(core, &gang->unit, member);
         const struct footprint *room = reservation ? &reservation->footprint : NULL;
         bool has_room = room && room->node->present;
@@ -142,7 +143,7 @@ static bool keep_quota(struct core *core, struct workload *gang)
                       : plan_init(&plan, core, unit, unit->leader)) ||
         unit_unbindable_member(unit))
         return false;
-    size_t before = unit->reservations.count;
+    size_t before = unit_reservations(unit)->count;
     if (plan_choose(&plan, AIM_START, AIM_START)) {
         /* If none is stopping, the caller's own plan does the same. */
         if (!is_stopping || plan.members.count <= before)
@@ -162,7 +163,7 @@ static bool keep_quota(struct core *core, struct workload *gang)
         unit->purpose = RESERVED_FOR_MEMBERS;
         set->reserved++;
     }
-    return unit->reservations.count > before;
+    return unit_reservations(unit)->count > before;
 }
 
 /* Whether a gang that has no waiting pod must reserve room for absent members. */
@@ -171,13 +172,14 @@ static bool lacks_reservations(struct core *core, const struct workload *gang)
     int64_t lacking = 0;
     VEC_EACH (set, &gang->pod_sets)
         lacking += gang_absent(gang, set) - set->reserved;
-    return !gang->unit.leader && lacking > 0 && core_wait_until(core, gang->backoff_until_ms);
+    return !gang->unit.leader && lacking > 0 &&
+           core_wait_until(core, gang_progress(gang)->backoff_until_ms);
 }
 
 /* A job whose checks have begun gets its quota back, or must queue again. */
 static bool recover_quota(struct core *core, struct workload *gang)
 {
-    if (gang->unit.reservations.count)
+    if (unit_reservations(&gang->unit)->count)
         return false;
     SCOPED(plan_clear) struct plan plan;
     bool complete = plan_init(&plan, core, &gang->unit, NULL);
@@ -202,19 +204,19 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
     /* An admitted job has had its turn, even if all its pods have come to find their room gone. */
     bool nominated = unit->leader && pod_info_rare(unit->leader)->nominated,
          lacks_start = is_admitted && !has_begun && unit->leader;
-    bool lacks_domain =
-        has_begun && VEC_ANY(pod, &unit->members, (*pod)->footprint.requirements->topology.mode);
+    bool lacks_domain = has_begun && VEC_ANY(pod, unit_members(unit),
+                                             (*pod)->footprint.requirements->topology.mode);
     if (!nominated && !lacks_start && !lacks_domain &&
         !((has_begun || is_admitted) && lacks_reservations(core, gang)))
         return false;
     SCOPED(plan_clear) struct plan plan;
     bool complete = plan_init(&plan, core, unit, unit->leader) && !unit_unbindable_member(unit);
     /* A queue that evicts early may have passed over a flavor with room, and keeps to that. */
-    bool resumes = nominated && !unit->reservations.count && core->leaving.count &&
+    bool resumes = nominated && !unit_reservations(unit)->count && core->leaving.count &&
                    fungibility_may_evict_early(&unit->app->queue->spec.traits.fungibility);
     bool works = complete && ((!resumes && plan_choose(&plan, AIM_START, AIM_START)) ||
                               (nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT)));
-    VEC_EACH (member, &unit->members)
+    VEC_EACH (member, unit_members(unit))
         pod_info_nominate(*member, NULL);
     if (nominated) {
         pod_info_nominate(unit->leader, NULL);
@@ -234,24 +236,25 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
 
 static bool has_overdue_victim(const struct core *core, const struct scheduling_unit *unit)
 {
-    return VEC_ANY(each, &unit->reservations,
+    return VEC_ANY(each, unit_reservations(unit),
                    ANY_ON_NODE(pod, (*each)->footprint.node,
-                               pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms));
+                               pod->terminating && pod->disruption->leaves_by_ms <= core->now_ms));
 }
 
 /* Whether `expire` will have nothing to do until the gang's next review, or a new reservation. */
 static bool is_at_rest(const struct scheduling_unit *unit)
 {
     const struct workload *gang = as_gang(unit);
-    return gang && !unit->reservations.count &&
-           (!gang->started_ms ||
-            (gang->review_ms == NEVER && !VEC_ANY(set, &gang->pod_sets, gang_absent(gang, set))));
+    return gang && !unit_reservations(unit)->count &&
+           (!gang_progress(gang)->started_ms ||
+            (gang_progress(gang)->review_ms == NEVER &&
+             !VEC_ANY(set, &gang->pod_sets, gang_absent(gang, set))));
 }
 
 static bool has_lost_a_node(const struct core *core, const struct scheduling_unit *unit)
 {
     return core->reviewed_nodes != core->nodes.version &&
-           VEC_ANY(each, &unit->reservations, reservation_has_lost_its_node(core, *each));
+           VEC_ANY(each, unit_reservations(unit), reservation_has_lost_its_node(core, *each));
 }
 
 static void expire(struct core *core, struct scheduling_unit *unit)
@@ -259,21 +262,21 @@ static void expire(struct core *core, struct scheduling_unit *unit)
     /* A gang's own review ends the reservations for members that did not come, and seeks the room
      * that it lacks. */
     const struct workload *gang = as_gang(unit);
-    if (gang && gang->started_ms &&
-        (core_wait_until(core, gang->review_ms) ||
+    if (gang && gang_progress(gang)->started_ms &&
+        (core_wait_until(core, gang_progress(gang)->review_ms) ||
          VEC_ANY(set, &gang->pod_sets, gang_absent(gang, set) > set->reserved) ||
-         VEC_ANY(each, &unit->reservations,
+         VEC_ANY(each, unit_reservations(unit),
                  !(*each)->footprint.node->present && !job_has_only_quota(gang))))
         gang_touch(core, unit->app);
-    if (!unit_awaits_victims(unit) ||
-        (!has_lost_a_node(core, unit) &&
-         (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
+    if (!unit_awaits_victims(unit) || (!has_lost_a_node(core, unit) &&
+                                       (!core_wait_until(core, unit_progress(unit)->deadline_ms) ||
+                                        unit_progress(unit)->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;
     bool is_stuck = !unit->is_confined && leader && has_overdue_victim(core, unit);
     /* Another plan's victims may be all that kept it waiting, so it gets the first chance at the
      * same room, as after a restart. */
-    VEC_EACH (each, &unit->reservations) {
+    VEC_EACH (each, unit_reservations(unit)) {
         if ((*each)->reserved_for && !is_stuck)
             pod_info_nominate((*each)->reserved_for, (*each)->footprint.node->name);
     }
@@ -285,11 +288,11 @@ static void expire(struct core *core, struct scheduling_unit *unit)
 void recovery_expire(struct core *core)
 {
     core->nodes.work += core->unsettled_units.count * WORK_TO_JUDGE;
-    LIST_EACH (unit, &core->unsettled_units, struct scheduling_unit, unsettled) {
-        if (is_at_rest(unit))
-            list_remove(&unit->unsettled);
+    LIST_EACH (each, &core->unsettled_units, struct unit_progress, unsettled) {
+        if (is_at_rest(each->unit))
+            list_remove(&each->unsettled);
         else
-            expire(core, unit);
+            expire(core, each->unit);
     }
     core->reviewed_nodes = core->nodes.version;
 }

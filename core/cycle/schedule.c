@@ -64,7 +64,7 @@ static bool may_await_neighbours(const struct equivalence_class *eclass)
     const struct workload *gang = as_gang(unit);
     if (!unit || (eclass->reason == WHY_QUOTA && !eclass->would_evict))
         return false;
-    return VEC_ANY(member, &unit->members, needs_neighbours(&(*member)->footprint)) ||
+    return VEC_ANY(member, unit_members(unit), needs_neighbours(&(*member)->footprint)) ||
            (gang && VEC_ANY(set, &gang->pod_sets,
                             set->pod_template && needs_neighbours(&set->pod_template->footprint)));
 }
@@ -85,14 +85,14 @@ static void note_new_neighbours(struct core *core)
 static void enqueue_incoming(struct core *core)
 {
     for (;;) {
-        LIST_EACH (pod, &core->incoming, struct pod_info, news)
+        WORKLIST_EACH (pod, &core->incoming, struct pod_info, news)
             gang_touch(core, pod->footprint.app);
         if (!core->stale_gangs.count)
             break;
         while (core->stale_gangs.count)
-            gang_review(core, LIST_FIRST(&core->stale_gangs, struct workload, stale));
+            gang_review(core, WORKLIST_FIRST(&core->stale_gangs, struct workload, stale));
     }
-    LIST_EACH (pod, &core->incoming, struct pod_info, news)
+    WORKLIST_EACH (pod, &core->incoming, struct pod_info, news)
         pod_info_enqueue(core, pod);
 }
 
@@ -125,6 +125,12 @@ static void review_classes(struct core *core)
             attempt_await_search(core, eclass);
         }
     }
+}
+
+static struct scheduling_unit *next_urgent(const struct core *core)
+{
+    const struct unit_progress *first = LIST_FIRST(&core->urgent, struct unit_progress, urgent);
+    return first ? first->unit : NULL;
 }
 
 /* Something happened that could make a plan work, or a time has come. Whatever still waits for a
@@ -280,11 +286,10 @@ static enum progress decide(struct core *core, uint64_t work_limit)
     enqueue_incoming(core);
     if (!is_behind)
         unblock_helped(core);
-    for (struct scheduling_unit *unit;
-         (unit = LIST_FIRST(&core->urgent, struct scheduling_unit, urgent));) {
+    for (struct scheduling_unit *unit; (unit = next_urgent(core));) {
         if (core->nodes.work >= work_limit)
             return PROGRESS_MORE;
-        list_remove(&unit->urgent);
+        list_remove(&unit->progress->urgent);
         if (recovery_attempt(core, unit))
             return PROGRESS_DECIDED;
     }

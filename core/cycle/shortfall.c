@@ -16,7 +16,7 @@ typedef VEC(struct equivalence_class *) eclasses_t;
 /* The pods of a job's last run do not count, since the gang is reviewed as each of them goes. */
 static size_t count_placed(const struct scheduling_unit *unit)
 {
-    size_t count = unit->app->placed.count;
+    size_t count = app_placed(unit->app)->count;
     if (job_is(as_gang(unit), ADMISSION_PENDING)) {
         EACH_PLACED (each, unit->app)
             count -= as_pod(each) && !is_settled(each);
@@ -30,7 +30,7 @@ static bool asks_the_same(const struct plan *plan)
     const struct scheduling_unit *unit = plan->unit;
     return as_gang(unit) && !is_critical(&plan->leader->footprint) &&
            !gang_has_begun(as_gang(unit)) &&
-           count_placed(unit) == (unit_awaits_victims(unit) ? unit->reservations.count : 0);
+           count_placed(unit) == (unit_awaits_victims(unit) ? unit_reservations(unit)->count : 0);
 }
 
 static atom_t required_level(const struct member_set *set)
@@ -78,7 +78,7 @@ static struct shortfall *list_needs(struct plan *plan)
         if (!plan_needs_no_nodes(plan))
             bound_room(plan, &shortfall->needs.items[i]);
     }
-    VEC_EACH (each, &plan->unit->reservations)
+    VEC_EACH (each, unit_reservations(plan->unit))
         resources_add(&shortfall->reserved, charge_of(&(*each)->footprint), 1);
     return shortfall;
 }
@@ -153,7 +153,7 @@ static bool is_out_of_reach(const struct core *core, const struct quota_bounds *
                    (wanted = resources_get(request, limit->resource)) && wanted > limit->free &&
                        (loans_fall_short(core, limit, leader, wanted) ||
                         quota_bound_is_below(bounds, leader->footprint.app, limit,
-                                             leader->cascade_ms, wanted)));
+                                             pod_info_rare(leader)->cascade_ms, wanted)));
 }
 
 /* Whether its plans count on nothing but what is free now. */
@@ -330,7 +330,7 @@ static bool fails_as_before(struct core *core, const struct shortfall *shortfall
 bool shortfall_of_room_remains(struct core *core, struct equivalence_class *eclass, bool may_take)
 {
     const struct pod_info *leader = eclass_first(eclass);
-    struct unit_failure *failure = leader->unit->failure;
+    struct unit_failure *failure = unit_progress(leader->unit)->failure;
     const struct shortfall *shortfall = &unit_failure(leader->unit)->shortfall;
     if (shortfall->lacked != LACKED_ROOM || shortfall->nodes_version != core->nodes.version ||
         !VEC_ALL(need, &shortfall->needs, fails_as_before(core, shortfall, leader, need, may_take)))

@@ -28,8 +28,8 @@ static amount_t room_in_the_end(const struct node *node, atom_t resource,
     amount_t room = resources_get(&node->spec.allocatable, resource), most = 0;
     *largest = NULL;
     EACH_ON_NODE (pod, node) {
-        if (!as_pod(pod) || pod->disruption.leaves_by_ms ||
-            !(pod->disruption.never_ends || is_critical(pod)))
+        if (!as_pod(pod) || pod->disruption->leaves_by_ms ||
+            !(pod->disruption->never_ends || is_critical(pod)))
             continue;
         amount_t taken = resources_get(request_of(pod), resource);
         room -= taken;

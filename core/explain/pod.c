@@ -24,8 +24,8 @@ bool core_is_at_rest(const struct core *core)
 
 bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *unit)
 {
-    return unit &&
-           VEC_ANY(each, &unit->reservations, (*each)->footprint.node->name != core->nodes.nowhere);
+    return unit && VEC_ANY(each, unit_reservations(unit),
+                           (*each)->footprint.node->name != core->nodes.nowhere);
 }
 
 static void explain_order(const struct explainer *explainer, const struct queue *queue)

@@ -39,7 +39,8 @@ static void count_protections(struct plan *plan, size_t counts[PROTECTION_COUNT]
             plan_undo_to(plan, mark);
             if (set && !answer)
                 counts_add(&known, set, 1 + protection);
-            counts[protection && pod->disruption.leaves_by_ms ? PROTECTION_STOPPING : protection]++;
+            counts[protection && pod->disruption->leaves_by_ms ? PROTECTION_STOPPING
+                                                               : protection]++;
         }
     }
 }
@@ -101,7 +102,7 @@ static void explain_leaving(const struct explainer *explainer, const struct node
                             size_t *listed)
 {
     EACH_ON_NODE (pod, node) {
-        if (pod->disruption.leaves_by_ms && (*listed)++ < NOTES_LISTED_MAX)
+        if (pod->disruption->leaves_by_ms && (*listed)++ < NOTES_LISTED_MAX)
             note(explainer, (struct note){TOPIC_PREEMPTION, .pod = as_pod(pod)->owner},
                  "is stopping on %s.", node->name);
     }
@@ -117,9 +118,9 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
     bool is_admitted = unit_is_of_job(unit) && unit->purpose == RESERVED_FOR_MEMBERS;
     SCOPED(counts_clear) struct counts by_node = {0};
     size_t nodes = 0, leaving = 0;
-    VEC_EACH (each, &unit->reservations)
+    VEC_EACH (each, unit_reservations(unit))
         counts_add(&by_node, (*each)->footprint.node, 1);
-    VEC_EACH (each, &unit->reservations) {
+    VEC_EACH (each, unit_reservations(unit)) {
         const struct node *node = (*each)->footprint.node;
         size_t pods = (size_t)counts_get(&by_node, node);
         if (!pods)
@@ -144,7 +145,7 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
         SAY(explainer, is_admitted ? TOPIC_NODES : TOPIC_PREEMPTION,
             "Room is held on %zu more node%s.", nodes - NOTES_LISTED_MAX,
             plural(nodes - NOTES_LISTED_MAX));
-    if (unit->queued_moves)
+    if (unit_progress(unit)->queued_moves)
         explain_own_moves(explainer, unit);
     else if (unit->is_confined)
         SAY(explainer, TOPIC_ADVICE,
@@ -153,7 +154,7 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
         SAY(explainer, TOPIC_ADVICE,
             "Nothing has to change. It starts once the pods in its way have stopped, and its room "
             "is held for at most %s more.",
-            time_until(explainer->core, unit->deadline_ms).text);
+            time_until(explainer->core, unit_progress(unit)->deadline_ms).text);
 }
 
 /* Asks the planner, under whatever the caller has changed in a trial since `mark`, and undoes that.
@@ -196,7 +197,7 @@ static bool explain_evictions(const struct explainer *explainer, const resources
     const struct footprint *pod = &explainer->pod->footprint;
     const struct queue_spec *queue = &pod->app->queue->spec;
     int64_t due_ms =
-        MAX(pod->created_ms + queue->traits.preemption.delay_ms, pod->disruption.backoff_until_ms);
+        MAX(pod->created_ms + queue->traits.preemption.delay_ms, pod->disruption->backoff_until_ms);
     size_t mark = undo_mark(core);
     TRY_SET(core, core->now_ms, MAX(core->now_ms, due_ms));
     struct preemption_rules rules = preemption_rules_of(core, explainer->pod, charge, false);
@@ -230,7 +231,7 @@ void explain_preemption(const struct explainer *explainer)
         explain_reservations(explainer, pod->unit);
     if (unit_holds_nodes(explainer->core, pod->unit))
         return;
-    if (pod->footprint.disruption.never_preempts) {
+    if (pod->footprint.disruption->never_preempts) {
         SAY(explainer, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
     } else if (!is_complete) {
         SAY(explainer, TOPIC_PREEMPTION,

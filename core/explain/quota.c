@@ -31,7 +31,8 @@ static void explain_holders(const struct explainer *explainer, const struct refu
     atom_t resource = refusal->resource;
     SCOPED_VEC VEC(struct holder) holders = {0};
     LIST_EACH (app, &explainer->core->apps, struct app, link) {
-        amount_t amount = resource ? resources_get(&app->usage, resource) : app->running;
+        amount_t amount =
+            resource ? resources_get(&app_progress(app)->usage, resource) : app->running;
         if (amount > 0 && chain_has(app->chain, refusal->account) && some_owner(app))
             VEC_PUSH(&holders, {app, amount});
     }

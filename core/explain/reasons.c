@@ -212,14 +212,14 @@ static bool tell(struct report *report, struct pod_info *pod)
     const struct requirements *shown = pod->demand;
     size_t choice = pod->demand_choice;
     bool unschedulable = report->reason.kind == WAIT_UNSCHEDULABLE,
-         is_unreported = pod->news.list != NULL;
+         is_unreported = pod->news.position != 0;
     if (unschedulable)
         demand_choose(report->core, pod);
     else
         requirements_set(&pod->demand, NULL);
     bool is_news = pod->reported != report->reason.cause || pod->demand != shown ||
                    pod->demand_choice != choice;
-    list_remove(&pod->news);
+    pod_info_set_news(report->core, pod, NULL);
     pod->reported = report->reason.cause;
     if (unschedulable && !pod->unschedulable)
         pod->unschedulable_since_ms = report->core->now_ms;
@@ -310,7 +310,7 @@ bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *re
             list_remove(&eclass->untold);
     }
     while (!untold->count && core->unreported.count)
-        tell_from(&report, LIST_FIRST(&core->unreported, struct pod_info, news));
+        tell_from(&report, WORKLIST_FIRST(&core->unreported, struct pod_info, news));
     atom_drop(report.message);
     *budget -= (int64_t)(core->nodes.work - before);
     core->reasons_outdated = untold->count > 0;

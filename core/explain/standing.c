@@ -14,7 +14,7 @@ static void add_part(struct usage_parts *parts, const struct footprint *footprin
 {
     if (as_reservation(footprint))
         resources_add(&parts->reserved, amounts, 1);
-    else if (footprint->terminating || footprint->disruption.leaves_by_ms)
+    else if (footprint->terminating || footprint->disruption->leaves_by_ms)
         resources_add(&parts->stopping, amounts, 1);
 }
 

@@ -25,18 +25,26 @@ struct pod_selection {
     struct posting *postings; /* The first of a chain. */
 };
 
+/* The footprints of one controller, and how many of them are on each node and in each zone. */
+struct replicas {
+    struct shared shared;
+    atom_t controller;
+    struct counts per_node, per_zone;
+};
+
 enum { NO_RANK = -1 };
 
 enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE, FOOTPRINT_OF_SETS };
 
 struct footprint {
-    enum footprint_kind kind : 8;
+    enum footprint_kind kind : 2;
+    bool is_replica : 1;      /* Of a service, and in no gang. */
+    bool has_outlasted : 1;   /* No advance reservation waits for its unknown end any more. */
+    bool owns_disruption : 1; /* That has an allocation of its own. */
     bool terminating;
     bool waits_for_preferred;
-    bool is_replica;     /* Of a service, and in no gang. */
     bool is_removed;     /* A trial has taken it off its node for now. */
-    bool has_outlasted;  /* No advance reservation waits for its unknown end any more. */
-    int64_t stands_for;  /* How many pods of the mix; see core/nodes/mix.h. */
+    int32_t stands_for;  /* How many pods of the mix; see core/nodes/mix.h. */
     uint64_t awaited_by; /* The advance reservations that count on it to end before they start. */
     struct node *node;   /* Or NULL. */
     struct requirements *requirements; /* On a node, these include its flavors. */
@@ -44,11 +52,11 @@ struct footprint {
     /* The devices that it holds on its node, or NULL. A footprint that is about to come to a node
      * may be given those that a trial found for it. */
     struct allocations *allocations;
-    atom_t namespace, pod_set, controller;
+    atom_t namespace, pod_set;
     const char *name;
     const labels_t *labels;
-    struct disruption disruption;
-    struct time_limit limit; /* A pod's own; see core/pending/ends.h. */
+    const struct disruption *disruption; /* A job's is `no_disruption` for as long as it can be. */
+    struct time_limit limit;             /* A pod's own; see core/pending/ends.h. */
     int64_t created_ms;
     int64_t won_ms;  /* When a plan won it its place, or 0; see core/plan/preemption_rules.h. */
     uint64_t serial; /* The last tie-break. */
@@ -78,7 +86,7 @@ typedef VEC(struct footprint *) footprints_t;
 #define EACH_ON_NODE(item, node) LIST_EACH (item, &(node)->footprints, struct footprint, on_node)
 #define ANY_ON_NODE(item, node, ...)                                                               \
     LIST_ANY(item, &(node)->footprints, struct footprint, on_node, __VA_ARGS__)
-#define EACH_PLACED(item, app) LIST_EACH (item, &(app)->placed, struct footprint, in_app)
+#define EACH_PLACED(item, app) LIST_EACH (item, app_placed(app), struct footprint, in_app)
 
 /* NULL for another scheduler's pod. */
 static inline const struct queue *footprint_queue(const struct footprint *footprint)
@@ -93,6 +101,12 @@ static inline const struct pod_selection *selection_of(const struct footprint *f
 {
     static const struct pod_selection none;
     return footprint->selection ? footprint->selection : &none;
+}
+
+/* As in `struct pod_info_spec`. */
+static inline atom_t footprint_controller(const struct footprint *footprint)
+{
+    return footprint->replicas ? footprint->replicas->controller : NULL;
 }
 
 static inline const resources_t *request_of(const struct footprint *footprint)
@@ -116,14 +130,14 @@ static inline int footprint_compare_age(const struct footprint *a, const struct 
 /* A critical pod overrides reservations, and preempts under every policy. */
 static inline bool is_critical(const struct footprint *pod)
 {
-    return (pod->disruption.daemon && pod->priority >= 0) ||
+    return (pod->disruption->daemon && pod->priority >= 0) ||
            pod->priority >= SYSTEM_CRITICAL_PRIORITY;
 }
 
 /* A system pod may even take a queue's guarantee, and is never a victim. */
 static inline bool is_system(const struct footprint *pod)
 {
-    return pod->disruption.in_system_namespace && is_critical(pod);
+    return pod->disruption->in_system_namespace && is_critical(pod);
 }
 
 /* footprint_compare_age, for sorting pointers to footprints. */

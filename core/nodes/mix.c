@@ -73,11 +73,12 @@ void mix_remove(struct mix *mix, struct footprint *footprint)
 
 void mix_count_as(struct mix *mix, struct footprint *footprint, int64_t pods)
 {
+    pods = MIN(pods, INT32_MAX);
     if (footprint->in_mix && pods)
         add_pods(mix, footprint->in_mix, pods - footprint->stands_for);
     else
         mix_remove(mix, footprint);
-    footprint->stands_for = pods;
+    footprint->stands_for = (int32_t)pods;
     if (!footprint->in_mix)
         mix_add(mix, footprint);
 }

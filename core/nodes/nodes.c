@@ -120,11 +120,12 @@ void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_sp
     nodes->shapes.recheck_cross_node = true;
 }
 
-void nodes_enrol(struct nodes *nodes, struct footprint *footprint)
+void nodes_enrol(struct nodes *nodes, struct footprint *footprint, atom_t controller)
 {
-    if (footprint->controller)
-        footprint->replicas =
-            SHARED_ENSURE(&nodes->replicas, footprint->controller, struct replicas);
+    if (controller)
+        footprint->replicas = SHARED_ENSURE(&nodes->replicas, controller, struct replicas);
+    if (controller && !footprint->replicas->controller)
+        footprint->replicas->controller = atom_hold(controller);
     topology_enrol(&nodes->topology, footprint);
     if (packing_is_on(&nodes->packing))
         mix_add(&nodes->packing.mix, footprint);
@@ -140,6 +141,7 @@ void nodes_withdraw(struct nodes *nodes, struct footprint *footprint)
         return;
     counts_clear(&replicas->per_node);
     counts_clear(&replicas->per_zone);
+    atom_drop(replicas->controller);
     free(replicas);
 }
 

@@ -8,12 +8,6 @@
 /* What more than a glance at a node or pod costs of a pass's budget. */
 enum { WORK_TO_JUDGE = 4, WORK_TO_CHARGE = 16, WORK_TO_TRY = 64 };
 
-/* Where the pods of one controller are. */
-struct replicas {
-    struct shared shared;
-    struct counts per_node, per_zone;
-};
-
 struct nodes {
     struct map by_name;
     atom_t nowhere; /* Names a node that is never present. A reservation there keeps only quota. */
@@ -73,7 +67,7 @@ static inline void nodes_note_freed(struct nodes *nodes, struct node *node)
 }
 
 /* Every footprint is enrolled for as long as it exists, so that selectors find it. */
-void nodes_enrol(struct nodes *nodes, struct footprint *footprint);
+void nodes_enrol(struct nodes *nodes, struct footprint *footprint, atom_t controller);
 void nodes_withdraw(struct nodes *nodes, struct footprint *footprint);
 /* Adds or, with -1, removes all that the footprint takes of its node and counts for there. */
 void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int sign);

@@ -365,7 +365,7 @@ void advances_note_departure(struct core *core, const struct footprint *footprin
         return;
     const struct workload *gang = footprint->app ? footprint->app->gang : NULL;
     int64_t stop_ms = job_is(gang, ADMISSION_DONE)
-                          ? time_limit_stop_ms(&gang->limit, gang->started_ms)
+                          ? time_limit_stop_ms(&gang->limit, gang_progress(gang)->started_ms)
                           : time_limit_stop_ms(&footprint->limit, core->now_ms);
     /* The core has yet to be told the time of this departure. */
     if (stop_ms > core->now_ms)

@@ -60,7 +60,7 @@ bool member_fixes_domain(const struct footprint *pod)
     if (!request->slices.count)
         return request->mode == TOPOLOGY_REQUIRED && anchor_of_pod_set(pod, request, true) == pod;
     int64_t size = request->slices.items[request->slices.count - 1].size;
-    return pod->rank == NO_RANK || !LIST_ANY(other, &pod->app->placed, struct footprint, in_app,
+    return pod->rank == NO_RANK || !LIST_ANY(other, app_placed(pod->app), struct footprint, in_app,
                                              other != pod && other->rank != NO_RANK &&
                                                  other->rank / size == pod->rank / size &&
                                                  is_sliced_alike(other, pod, &request->slices));

@@ -27,7 +27,8 @@ static void wait_for_refusal(struct core *core, struct choice *choice)
     const struct refusal *refusal = &choice->refusal;
     choice->has_waited_for_node = !refusal->account;
     /* A new revision needs no place of its own once an older one runs. */
-    bool is_revision = eclass_first(choice->entry.eclass)->footprint.app->revision_group;
+    bool is_revision =
+        app_progress(eclass_first(choice->entry.eclass)->footprint.app)->revision_group;
     if (refusal->account && (refusal->is_reserved || (!refusal->resource && is_revision))) {
         list_append(&refusal->account->blocked, &choice->entry.link);
         return;
@@ -74,8 +75,9 @@ void eclass_retry(struct core *core, struct equivalence_class *eclass)
     const struct workload *gang = as_gang(eclass_first(eclass)->unit);
     list_remove(&eclass->entry.link);
     list_append(&core->outdated.unreviewed, &eclass->unreviewed);
-    if (gang && gang->backoff_until_ms > core->now_ms)
-        timer_set(&core->timers, &eclass->backoff, gang->backoff_until_ms, end_backoff);
+    if (gang && gang_progress(gang)->backoff_until_ms > core->now_ms)
+        timer_set(&core->timers, &eclass->backoff, gang_progress(gang)->backoff_until_ms,
+                  end_backoff);
     else
         eclass_unblock(core, eclass);
 }
@@ -122,16 +124,17 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     /* A new revision does not count against max_applications while an older one runs, and a running
      * app has a share of its own. So neither can share a class with another app, but for the jobs
      * of one application. */
-    bool alone = is_new ? app->revision_group && !is_like_others
+    bool alone = is_new ? app_progress(app)->revision_group && !is_like_others
                         : app->queue->spec.traits.order == ORDER_FAIR;
     alone |= choices_follow_gang(pod) && !is_like_others;
     /* Each pod set, and each slice, may be tied to a domain of its own. */
     const struct topology_request *topology = &pod->requirements->topology;
-    uintptr_t flags = is_new | pod->disruption.never_preempts << 1 | pod->disruption.daemon << 2 |
+    uintptr_t flags = is_new | pod->disruption->never_preempts << 1 | pod->disruption->daemon << 2 |
                       pod->waits_for_preferred << 3 | is_system(pod) << 4;
     uintptr_t key[] = {(uintptr_t)shape,
                        (uintptr_t)app->chain,
-                       alone ? (uintptr_t)app : (uintptr_t)(is_new ? app->revision_group : NULL),
+                       alone ? (uintptr_t)app
+                             : (uintptr_t)(is_new ? app_progress(app)->revision_group : NULL),
                        (uint32_t)pod->priority,
                        flags,
                        is_like_others ? 0 : (uintptr_t)waiting->unit,
@@ -162,7 +165,7 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     list_append(&core->eclasses, &eclass->link);
     outdated_add_class(core, eclass, waiting->unit);
     if (alone)
-        VEC_PUSH(&app->eclasses, eclass);
+        VEC_PUSH(&app_progress_ensure(app)->eclasses, eclass);
     return eclass;
 }
 
@@ -246,7 +249,7 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     choices_clear(&eclass->choices);
     resources_clear(&eclass->job_charge);
     if (eclass->app)
-        VEC_REMOVE(&eclass->app->eclasses, eclass);
+        VEC_REMOVE(&eclass->app->progress->eclasses, eclass);
     shape_drop(&eclass->shape);
     free(eclass);
 }

@@ -2,6 +2,8 @@
 #include "core/nodes/allocator.h"
 #include "core/pending/state.h"
 
+const struct disruption no_disruption;
+
 /* A waiting pod that a new anti-affinity term selects has a new shape. */
 static void requeue_repelled(struct core *core, const struct domain_counts *term)
 {
@@ -9,8 +11,25 @@ static void requeue_repelled(struct core *core, const struct domain_counts *term
         selector_group_members(&core->nodes.topology.groups, term->group);
     VEC_EACH (each, &repelled) {
         if (as_pod(*each) && as_pod(*each)->eclass)
-            list_append(&core->incoming, &as_pod(*each)->news);
+            pod_info_set_news(core, as_pod(*each), &core->incoming);
     }
+}
+
+struct disruption *footprint_disruption_ensure(struct footprint *footprint)
+{
+    if (footprint->disruption == &no_disruption) {
+        footprint->disruption = xcalloc(1, sizeof *footprint->disruption);
+        footprint->owns_disruption = true;
+    }
+    return (struct disruption *)footprint->disruption;
+}
+
+void footprint_set_disruption(struct footprint *footprint, const struct disruption *disruption)
+{
+    /* These are all that a job can have. */
+    if (footprint->disruption != &no_disruption || disruption->never_preempts ||
+        disruption->real_created_ms || disruption->backoff_until_ms)
+        *footprint_disruption_ensure(footprint) = *disruption;
 }
 
 void *footprint_new(struct core *core, enum footprint_kind kind, const struct pod_info_spec *spec)
@@ -19,8 +38,10 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
                                    [FOOTPRINT_RESERVATION] = sizeof(struct reservation),
                                    [FOOTPRINT_TEMPLATE] = sizeof(struct pod_template),
                                    [FOOTPRINT_OF_SETS] = sizeof(struct set_template)};
-    size_t name_size = strlen(spec->name) + 1;
-    struct footprint *footprint = xcalloc(1, sizes[kind] + name_size);
+    /* Its disruption and its name follow it, but a job's name is an atom that the shim has too. */
+    size_t tail_size = spec->is_job ? 0 : sizeof(struct disruption) + strlen(spec->name) + 1;
+    struct footprint *footprint = xcalloc(1, sizes[kind] + tail_size);
+    struct disruption *tail = (void *)((char *)footprint + sizes[kind]);
     *footprint = (struct footprint){
         .kind = kind,
         .app = spec->app,
@@ -28,22 +49,23 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .storage = storage_hold(spec->storage),
         .allocations = spec->node ? counted_hold(spec->allocations) : NULL,
         .namespace = atom_hold(spec->namespace),
-        .name = memcpy((char *)footprint + sizes[kind], spec->name, name_size),
+        .name = spec->is_job ? atom_new(spec->name)
+                             : memcpy(tail + 1, spec->name, tail_size - sizeof *tail),
         .labels = labels_share(spec->labels),
         .pod_set = atom_hold(spec->pod_set),
-        .controller = atom_hold(spec->controller),
         .waits_for_preferred = spec->waits_for_preferred && !spec->node,
         .is_replica = spec->service && !spec->pod_set,
         .stands_for = kind == FOOTPRINT_POD,
         .priority = spec->priority,
         .rank = spec->has_rank ? spec->rank : NO_RANK,
         .terminating = spec->terminating,
-        .disruption = spec->disruption,
+        .disruption = spec->is_job ? &no_disruption : tail,
         .limit = spec->limit,
         .created_ms = spec->created_ms,
         .serial = ++core->last_serial,
     };
-    nodes_enrol(&core->nodes, footprint);
+    footprint_set_disruption(footprint, &spec->disruption);
+    nodes_enrol(&core->nodes, footprint, spec->controller);
     VEC_EACH (term, &selection_of(footprint)->terms) {
         if (term->counts->kind == COUNT_ANTI_AFFINITY && term->is_first)
             requeue_repelled(core, term->counts);
@@ -64,9 +86,9 @@ void *footprint_new_like(struct core *core, enum footprint_kind kind, const stru
         .priority = like->priority,
         .created_ms = like->created_ms,
         .pod_set = like->pod_set,
-        .controller = like->controller,
-        .disruption = {.daemon = like->disruption.daemon,
-                       .in_system_namespace = like->disruption.in_system_namespace,
+        .controller = footprint_controller(like),
+        .disruption = {.daemon = like->disruption->daemon,
+                       .in_system_namespace = like->disruption->in_system_namespace,
                        .started_ms = core->now_ms},
     };
     struct footprint *copy = footprint_new(core, kind, &spec);
@@ -92,8 +114,11 @@ void footprint_free(struct core *core, struct footprint *footprint)
     allocations_drop(footprint->allocations);
     atom_drop(footprint->namespace);
     atom_drop(footprint->pod_set);
-    atom_drop(footprint->controller);
     labels_unshare(footprint->labels);
+    if (as_pod(footprint) && as_pod(footprint)->is_job)
+        atom_drop(footprint->name);
+    if (footprint->owns_disruption)
+        free(footprint_disruption_ensure(footprint));
     free(footprint);
 }
 
@@ -142,7 +167,7 @@ void footprint_occupy(struct core *core, struct footprint *footprint, struct nod
     footprint->node = node;
     nodes_list(&core->nodes, footprint, 1);
     if (footprint->app) {
-        list_append(&footprint->app->placed, &footprint->in_app);
+        list_append(&app_progress_ensure(footprint->app)->placed, &footprint->in_app);
         /* Filler keeps a place under max_applications only while it runs. */
         bool is_filler = footprint->priority < 0;
         footprint->app->has_run |=

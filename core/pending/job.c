@@ -34,7 +34,7 @@ static void set_admission(struct core *core, struct workload *gang, enum admissi
     }
     eclass_remove(core, job);
     unit_forget(core, job);
-    list_remove(&job->news);
+    pod_info_set_news(core, job, NULL);
     list_remove(&job->footprint.in_app);
     job->unschedulable = false;
 }
@@ -70,16 +70,23 @@ void job_set(struct core *core, struct workload *gang, const struct gang_spec *s
         return;
     }
     const struct pod_set_spec *first = spec->pod_sets.items;
+    /* A job that has waited since its creation needs no second age. */
+    struct disruption disruption = {.never_preempts = job->never_preempts,
+                                    .real_created_ms = job->admission == ADMISSION_PENDING &&
+                                                               job->admitted_ms == job->created_ms
+                                                           ? 0
+                                                           : job->admitted_ms,
+                                    .backoff_until_ms = job->backoff_until_ms};
     gang->job = core_pod_put(
         core, old,
         &(struct pod_info_spec){
             gang->unit.app, .namespace = spec->namespace, .name = job->name,
             .labels = &first->labels, .requirements = first->requirements,
             .storage = first->storage, .priority = job->priority, .created_ms = job->created_ms,
-            .disruption = job->disruption, .limit = spec->limit,
+            .disruption = disruption, .is_job = true, .limit = spec->limit,
             .waits_for_preferred = job->waits_for_preferred, .owner = job->owner});
-    gang->job->is_job = true;
-    gang->admitted_ms = job->admitted_ms;
+    if (gang->unit.progress || job->admission != ADMISSION_PENDING)
+        unit_progress_ensure(&gang->unit)->admitted_ms = job->admitted_ms;
     set_admission(core, gang, job->admission);
 }
 
@@ -87,17 +94,17 @@ void job_advance(struct core *core, struct workload *gang, bool needs_checks)
 {
     struct pod_info *job = gang->job;
     const struct app *app = gang->unit.app;
-    VEC_EACH (each, &gang->unit.reservations) {
+    VEC_EACH (each, unit_reservations(&gang->unit)) {
         const struct footprint *room = &(*each)->footprint;
         labels_copy(&set_progress_ensure(pod_set_of(room))->flavors, &room->requirements->flavors);
     }
     for (size_t i = 0; job->unschedulable && i < app->chain->accounts.count; i++)
         app->chain->accounts.items[i]->served_ms = core->now_ms;
     core->placements++;
-    gang->admitted_ms = core->now_ms;
+    unit_progress_ensure(&gang->unit)->admitted_ms = core->now_ms;
     /* The quota that it held through its checks was no start. */
-    if (gang->started_ms)
-        gang->started_ms = core->now_ms;
+    if (gang_progress(gang)->started_ms)
+        gang->unit.progress->started_ms = core->now_ms;
     if (!needs_checks)
         time_limit_start(&gang->limit, core->now_ms);
     set_admission(core, gang, needs_checks ? ADMISSION_IN_CHECKS : ADMISSION_DONE);
@@ -119,8 +126,8 @@ bool job_is_interchangeable(const struct pod_info *pod)
 {
     const struct workload *gang = as_gang(pod->unit);
     /* Affinity and spread go by labels, which differ from job to job. */
-    return pod->is_job && job_is(gang, ADMISSION_PENDING) && !gang->unit.app->placed.count &&
-           !pod->footprint.disruption.backoff_until_ms &&
+    return pod->is_job && job_is(gang, ADMISSION_PENDING) && !app_placed(gang->unit.app)->count &&
+           !pod->footprint.disruption->backoff_until_ms &&
            VEC_ALL(set, &gang->pod_sets,
                    !set->pod_template->footprint.requirements->pod_rules.count);
 }
@@ -148,7 +155,7 @@ int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_
     *flavors = NULL;
     if (!set)
         return 0;
-    VEC_EACH (each, &app->gang->unit.reservations) {
+    VEC_EACH (each, unit_reservations(&app->gang->unit)) {
         const struct node *node = (*each)->footprint.node;
         if ((*each)->footprint.pod_set != pod_set)
             continue;

@@ -30,16 +30,16 @@ void move_set_replacement(struct core *core, struct move *move, struct pod_info 
 void move_set_waiter(struct move *move, struct scheduling_unit *waiter)
 {
     if (move->waiter)
-        move->waiter->queued_moves--;
+        move->waiter->progress->queued_moves--;
     move->waiter = waiter;
     if (waiter)
-        waiter->queued_moves++;
+        unit_progress_ensure(waiter)->queued_moves++;
 }
 
 /* The pod had the quota until now, or shares it from now on. */
 static void pay_reservation(struct core *core, const struct move *move)
 {
-    struct reservation *reservation = move->unit ? move->unit->reservations.items[0] : NULL;
+    struct reservation *reservation = move->unit ? unit_reservations(move->unit)->items[0] : NULL;
     if (!reservation || !reservation->is_unpaid || move->state == MOVE_QUEUED)
         return;
     reservation->is_unpaid = false;
@@ -74,9 +74,9 @@ struct move *move_new(struct core *core, const struct move *draft)
 void move_reserve(struct core *core, struct move *move, const struct footprint *like,
                   struct requirements *assignment, struct node *node)
 {
-    struct scheduling_unit draft = {
-        .purpose = RESERVED_AFTER_EVICTION, .deadline_ms = NEVER, .is_confined = true};
+    struct scheduling_unit draft = {.purpose = RESERVED_AFTER_EVICTION, .is_confined = true};
     move->unit = unit_for_absent(core, &draft, like, assignment, node);
+    move->unit->progress->deadline_ms = NEVER;
     pay_reservation(core, move);
     move_set_replacement(core, move, move->replacement);
 }
@@ -123,7 +123,7 @@ void moves_note_arrival(struct core *core, struct pod_info *pod)
 {
     LIST_EACH (move, &core->moves.active, struct move, link) {
         if (move->state != MOVE_QUEUED && !move->replacement && move->app == pod->footprint.app &&
-            move->controller == pod->footprint.controller) {
+            move->controller == footprint_controller(&pod->footprint)) {
             move_set_replacement(core, move, pod);
             return;
         }

@@ -60,7 +60,8 @@ struct moves {
 /* The pods of a group move one at a time: a controller's replicas, over all its revisions. */
 static inline atom_t move_group_of(const struct footprint *pod)
 {
-    return pod->app->revision_group ? pod->app->revision_group : pod->controller;
+    return app_progress(pod->app)->revision_group ? app_progress(pod->app)->revision_group
+                                                  : footprint_controller(pod);
 }
 
 /* Whether it is one more than its controller wants, so that nobody is evicted or moved for it. */

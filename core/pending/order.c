@@ -28,8 +28,9 @@ static int compare_apps(const struct app *a, const struct app *b)
 {
     if (a == b || a->queue->spec.traits.order == ORDER_AGE)
         return 0;
-    if (a->share != b->share)
-        return COMPARE(a->share, b->share);
+    int by_share = COMPARE(app_progress(a)->share, app_progress(b)->share);
+    if (by_share)
+        return by_share;
     return a->created_ms != b->created_ms ? COMPARE(a->created_ms, b->created_ms)
                                           : strcmp(a->name, b->name);
 }
@@ -145,7 +146,7 @@ static int height_outside_cohort(const struct core *core, const struct queue *qu
     const struct queue *leaf = head->app->queue;
     if (leaf->spec.traits.cohort || leaf->spec.traits.preemption.reclaim != RECLAIM_ANY)
         return 0;
-    bool reclaims = !head->disruption.never_preempts &&
+    bool reclaims = !head->disruption->never_preempts &&
                     queue_reclaimable_depths(leaf, charge, false) >> queue->depth & 1 &&
                     !borrows_accelerator(core, queue, pod, charge);
     return reclaims || is_system(head) ? -1 : 0;
@@ -358,12 +359,14 @@ void pending_reorder(struct core *core, struct app *app)
     past_usage_note_change(&core->accounts.past, app);
     /* An app that does not run shares its classes with others, so its share must stay 0. */
     bool has_share = queue->spec.traits.order == ORDER_FAIR && app->running;
-    double share = has_share ? dominant_share(core, &app->usage, &queue->spec.quota.guaranteed) : 0;
-    if (share != app->share) {
-        VEC_EACH (eclass, &app->eclasses)
+    double share =
+        has_share ? dominant_share(core, &app_progress(app)->usage, &queue->spec.quota.guaranteed)
+                  : 0;
+    if (share != app_progress(app)->share) {
+        VEC_EACH (eclass, &app_progress(app)->eclasses)
             ordered_remove(&queue->ready_eclasses, &(*eclass)->ready);
-        app->share = share;
-        VEC_EACH (eclass, &app->eclasses) {
+        app_progress_ensure(app)->share = share;
+        VEC_EACH (eclass, &app_progress(app)->eclasses) {
             if ((*eclass)->head)
                 ordered_insert(&queue->ready_eclasses, &(*eclass)->ready, eclass_before);
         }

@@ -15,13 +15,14 @@ struct plan_backoff {
 void plan_backoff_charge(struct core *core, struct workload *gang, atom_t namespace, size_t listed,
                          size_t placed)
 {
-    if (!gang->backoff)
-        gang->backoff = SHARED_ENSURE(&core->backoffs, namespace, struct plan_backoff);
-    struct plan_backoff *backoff = gang->backoff;
+    struct unit_progress *progress = unit_progress_ensure(&gang->unit);
+    if (!progress->backoff)
+        progress->backoff = SHARED_ENSURE(&core->backoffs, namespace, struct plan_backoff);
+    struct plan_backoff *backoff = progress->backoff;
     atom_assign(&backoff->namespace, namespace);
     backoff->paid_at_us = MAX(backoff->paid_at_us, core->now_ms * 1000 - BURST_US) +
                           (int64_t)(placed * PLACED_US + listed * LISTED_US);
-    gang->backoff_until_ms = backoff->paid_at_us / 1000;
+    progress->backoff_until_ms = backoff->paid_at_us / 1000;
 }
 
 void plan_backoff_drop(struct plan_backoff *backoff)

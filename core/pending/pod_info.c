@@ -26,13 +26,31 @@ void pod_info_nominate(struct pod_info *pod, atom_t node)
         atom_assign(&pod_info_ensure_rare(pod)->nominated, node);
 }
 
+void pod_info_set_cascade(struct pod_info *pod, int64_t cascade_ms)
+{
+    if (cascade_ms || pod->rare)
+        pod_info_ensure_rare(pod)->cascade_ms = cascade_ms;
+}
+
+void pod_info_set_news(struct core *core, struct pod_info *pod, struct worklist *list)
+{
+    if (list != &core->incoming)
+        worklist_remove(&core->incoming, &pod->news);
+    if (list != &core->unreported)
+        worklist_remove(&core->unreported, &pod->news);
+    if (list)
+        worklist_append(list, &pod->news);
+}
+
 void pod_info_enqueue(struct core *core, struct pod_info *pod)
 {
-    prefetch(LIST_NEXT(pod, struct pod_info, news), sizeof *pod);
+    if (worklist_has(&core->incoming, &pod->news))
+        prefetch(WORKLIST_NEXT(&core->incoming, pod, struct pod_info, news),
+                 sizeof *pod + sizeof(struct disruption));
     if (pod_info_rare(pod)->nominated && !pod->unit)
-        list_append(&core->urgent, &unit_for_pod(core, pod)->urgent);
+        list_append(&core->urgent, &unit_for_pod(core, pod)->progress->urgent);
     eclass_add(core, pod);
-    list_append(&core->unreported, &pod->news);
+    pod_info_set_news(core, pod, &core->unreported);
 }
 
 void pod_info_requeue(struct core *core, struct pod_info *pod)
@@ -41,7 +59,7 @@ void pod_info_requeue(struct core *core, struct pod_info *pod)
     if (pod->is_job && !pod->footprint.in_app.list)
         return;
     eclass_remove(core, pod);
-    list_append(&core->incoming, &pod->news);
+    pod_info_set_news(core, pod, &core->incoming);
     core->reasons_outdated = true;
 }
 
@@ -67,7 +85,7 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     eclass_remove(core, pod);
     unit_forget(core, pod);
     core->plans_outdated = plans_outdated;
-    list_remove(&pod->news);
+    pod_info_set_news(core, pod, NULL);
     pod->footprint.waits_for_preferred = false;
     time_limit_start(&pod->footprint.limit, core->now_ms);
     footprint_choose_devices(core, &pod->footprint, assignment, node);
@@ -95,12 +113,12 @@ static bool is_same_to_plans(const struct disruption *a, const struct disruption
 
 static void set_disruption(struct core *core, struct pod_info *pod, const struct disruption *new)
 {
-    const struct disruption old = pod->footprint.disruption;
+    const struct disruption old = *pod->footprint.disruption;
     bool is_recounted = pod->footprint.app && pod->footprint.on_node.list &&
                         !old.leaves_by_ms != !new->leaves_by_ms;
     if (is_recounted)
         holdings_charge(&pod->footprint, -1);
-    pod->footprint.disruption = *new;
+    footprint_set_disruption(&pod->footprint, new);
     if (is_recounted)
         holdings_charge(&pod->footprint, 1);
     if (pod->footprint.node && (new->leaves_by_ms || new->unwanted))
@@ -135,7 +153,7 @@ static void set_limit(struct core *core, struct pod_info *pod, const struct time
 
 void pod_info_evict(struct core *core, struct pod_info *victim, struct action action)
 {
-    struct disruption disruption = victim->footprint.disruption;
+    struct disruption disruption = *victim->footprint.disruption;
     int64_t leaves_by_ms =
         core->now_ms + (action.grace_ms ? action.grace_ms : disruption.grace_ms) + LEAVING_SLACK_MS;
     disruption.leaves_by_ms =
@@ -162,7 +180,7 @@ void core_pod_free(struct core *core, struct pod_info *pod)
     if (pod->footprint.node)
         footprint_vacate(core, &pod->footprint);
     list_remove(&pod->footprint.in_app);
-    list_remove(&pod->news);
+    pod_info_set_news(core, pod, NULL);
     requirements_drop(pod->demand);
     rare_free(pod->rare);
     footprint_free(core, &pod->footprint);
@@ -172,7 +190,8 @@ void core_pod_free(struct core *core, struct pod_info *pod)
     gang_touch(core, app);
     if (--app->pod_count == 0 && app->gang)
         unit_drop_reservations(core, &app->gang->unit);
-    if ((!app->pod_count && !app->vacancies) || (!app->has_run && !app->placed.count))
+    if ((!app->pod_count && !app_progress(app)->vacancies) ||
+        (!app->has_run && !app_placed(app)->count))
         app_stop(core, app);
 }
 
@@ -204,12 +223,12 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
            allocations_equal(own->allocations, spec->node ? spec->allocations : NULL) &&
            own->storage == spec->storage && own->pod_set == spec->pod_set &&
            own->rank == (spec->has_rank ? spec->rank : NO_RANK) &&
-           own->controller == spec->controller && own->priority == spec->priority &&
+           footprint_controller(own) == spec->controller && own->priority == spec->priority &&
            (own->node || (own->waits_for_preferred == spec->waits_for_preferred &&
-                          own->disruption.never_preempts == spec->disruption.never_preempts)) &&
+                          own->disruption->never_preempts == spec->disruption.never_preempts)) &&
            own->created_ms == spec->created_ms && own->terminating == spec->terminating &&
-           own->disruption.daemon == spec->disruption.daemon &&
-           own->disruption.in_system_namespace == spec->disruption.in_system_namespace &&
+           own->disruption->daemon == spec->disruption.daemon &&
+           own->disruption->in_system_namespace == spec->disruption.in_system_namespace &&
            labels_equal(own->labels, spec->labels);
 }
 
@@ -217,7 +236,7 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
 static void inherit(struct core *core, struct pod_info *pod, const struct pod_info *old)
 {
     pod->was_moved = old->was_moved;
-    pod->cascade_ms = old->cascade_ms;
+    pod_info_set_cascade(pod, pod_info_rare(old)->cascade_ms);
     pod->victims_are_overdue = old->victims_are_overdue;
     pod->footprint.awaited_by = old->footprint.awaited_by;
     pod->footprint.has_outlasted = old->footprint.has_outlasted;
@@ -228,9 +247,9 @@ static void inherit(struct core *core, struct pod_info *pod, const struct pod_in
 
 static void join_cascade(struct core *core, struct pod_info *pod, const struct app *app)
 {
-    pod->cascade_ms = app->cascade_ms;
+    pod_info_set_cascade(pod, app_progress(app)->cascade_ms);
     /* A restart could not tell from the age of a pod that is back after a failed Binding. */
-    if (pod->footprint.disruption.real_created_ms < pod->cascade_ms)
+    if (pod->footprint.disruption->real_created_ms < pod_info_rare(pod)->cascade_ms)
         core->moves.cascade_version++;
 }
 
@@ -240,14 +259,15 @@ static struct pod_info *pod_info_new(struct core *core, const struct pod_info *o
     struct app *app = spec->app;
     struct pod_info *pod = footprint_new(core, FOOTPRINT_POD, spec);
     pod->owner = spec->owner;
+    pod->is_job = spec->is_job;
     pod->queued_ms = spec->created_ms;
     pod_info_nominate(pod, spec->nominated);
     pod->unschedulable = spec->unschedulable_since_ms != 0;
     pod->unschedulable_since_ms = spec->unschedulable_since_ms;
     if (old)
         inherit(core, pod, old);
-    else if (app &&
-             MAX(spec->created_ms, spec->disruption.real_created_ms) <= app->replaced_until_ms)
+    else if (app && MAX(spec->created_ms, spec->disruption.real_created_ms) <=
+                        app_progress(app)->replaced_until_ms)
         join_cascade(core, pod, app);
     if (app)
         app->pod_count++;

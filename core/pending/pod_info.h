@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ordered.h"
+#include "base/worklist.h"
 #include "core/core.h"
 #include "core/model/footprint.h"
 
@@ -9,6 +10,7 @@
 struct pod_info_rare {
     struct pod_info *pod;
     struct move *move;
+    int64_t cascade_ms;       /* See core/plan/preemption_rules.h; 0 if it is in none. */
     struct list_link leaving; /* In the core's `leaving` or `unwanted`. */
 
     /* While it waits. */
@@ -27,19 +29,19 @@ struct pod_info {
     void *owner;
     struct pod_info_rare *rare; /* Or NULL. */
     struct service *service;    /* See core/pending/service.h. */
-    int64_t cascade_ms;         /* See core/plan/preemption_rules.h; 0 if it is in none. */
 
     /* While it waits. */
     struct equivalence_class *eclass;
-    struct list_link news;        /* In the core's incoming pods, and then its unreported ones. */
     struct scheduling_unit *unit; /* That it is planned with, or NULL. */
     struct span *span;            /* NULL unless it is in a class and has a time limit. */
-    bool victims_are_overdue; /* So it may reserve at once, or their replacements take the room. */
-    bool is_foreseen;         /* The forecast that is under way has started it. */
+    struct work_mark news;        /* In the core's incoming pods, and then its unreported ones. */
+    bool is_foreseen;             /* The forecast that is under way has started it. */
+    bool victims_are_overdue : 1; /* So it may reserve at once, or their replacements take the room.
+                                   */
     bool unschedulable : 1;
     bool is_job : 1;
     bool was_moved : 1;     /* It replaces a pod that was moved. */
-    uint32_t demand_choice; /* These two are for core/cycle/demand.h. */
+    uint16_t demand_choice; /* These two are for core/cycle/demand.h. */
     struct requirements *demand;
     uint64_t reported; /* A hash of the cause that was last reported. */
     int64_t unschedulable_since_ms;
@@ -88,6 +90,10 @@ void *footprint_new_like(struct core *core, enum footprint_kind kind, const stru
                          struct requirements *requirements);
 /* The template has the pod's own requirements, without flavors. */
 struct pod_template *pod_template_like(struct core *core, const struct footprint *like);
+extern const struct disruption no_disruption;
+/* Returns its disruption, to be changed. */
+struct disruption *footprint_disruption_ensure(struct footprint *footprint);
+void footprint_set_disruption(struct footprint *footprint, const struct disruption *disruption);
 /* Frees the whole object. */
 void footprint_free(struct core *core, struct footprint *footprint);
 /* Gives a footprint that is about to come to the node the devices that are free there now, unless
@@ -105,6 +111,9 @@ void footprint_vacate(struct core *core, struct footprint *footprint);
 struct pod_info_rare *pod_info_ensure_rare(struct pod_info *pod);
 /* NULL withdraws the nomination. */
 void pod_info_nominate(struct pod_info *pod, atom_t node);
+void pod_info_set_cascade(struct pod_info *pod, int64_t cascade_ms);
+/* Puts it among the core's `incoming` or `unreported` pods or, with NULL, in neither. */
+void pod_info_set_news(struct core *core, struct pod_info *pod, struct worklist *list);
 /* Puts a waiting pod in its equivalence class. */
 void pod_info_enqueue(struct core *core, struct pod_info *pod);
 /* Takes it out of its class. The scheduling cycle enqueues it afresh. */

@@ -7,21 +7,23 @@ void preemptors_add(struct core *core, struct scheduling_unit *unit)
     /* A move's destination is charged to nobody. */
     if (unit->is_confined)
         return;
-    unit->preemptor = xmalloc(sizeof *unit->preemptor);
-    *unit->preemptor = (struct preemptor){.unit = unit};
-    VEC_EACH (each, &unit->reservations)
-        resources_add(&unit->preemptor->charge, charge_of(&(*each)->footprint), 1);
-    list_append(&core->preemptors, &unit->preemptor->link);
+    struct preemptor *preemptor = unit_progress_ensure(unit)->preemptor =
+        xmalloc(sizeof *preemptor);
+    *preemptor = (struct preemptor){.unit = unit};
+    VEC_EACH (each, unit_reservations(unit))
+        resources_add(&preemptor->charge, charge_of(&(*each)->footprint), 1);
+    list_append(&core->preemptors, &preemptor->link);
 }
 
 void preemptors_remove(struct scheduling_unit *unit)
 {
-    if (!unit->preemptor)
+    struct preemptor *preemptor = unit_progress(unit)->preemptor;
+    if (!preemptor)
         return;
-    list_remove(&unit->preemptor->link);
-    resources_clear(&unit->preemptor->charge);
-    free(unit->preemptor);
-    unit->preemptor = NULL;
+    list_remove(&preemptor->link);
+    resources_clear(&preemptor->charge);
+    free(preemptor);
+    unit->progress->preemptor = NULL;
 }
 
 void preemptors_review(struct core *core)
@@ -43,20 +45,22 @@ void preemptors_review(struct core *core)
 /* A trial may have taken it as a victim, or have started it. */
 static bool is_charged(const struct preemptor *preemptor)
 {
-    return !VEC_ANY(each, &preemptor->unit->reservations, (*each)->footprint.is_removed);
+    return !VEC_ANY(each, unit_reservations(preemptor->unit), (*each)->footprint.is_removed);
 }
 
 bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
                       const resources_t *request, bool is_nested)
 {
     /* More than it has reserved, or another flavor, might be what a later one waits for. */
-    if (!preemptor_has_quota(unit) || !resources_within(request, &unit->preemptor->charge))
+    if (!preemptor_has_quota(unit) ||
+        !resources_within(request, &unit_progress(unit)->preemptor->charge))
         return false;
-    if (!is_nested && unit->preemptor->counted == core->queues.root->holdings.changes)
+    if (!is_nested &&
+        unit_progress(unit)->preemptor->counted == core->queues.root->holdings.changes)
         return true;
     size_t mark = undo_mark(core);
     bool admits = false;
-    for (const struct preemptor *later = unit->preemptor;
+    for (const struct preemptor *later = unit_progress(unit)->preemptor;
          !admits && (later = LIST_NEXT(later, struct preemptor, link));) {
         core->nodes.work += WORK_TO_JUDGE;
         if (is_charged(later))

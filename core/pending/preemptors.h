@@ -30,5 +30,5 @@ bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
 /* `unit` may be NULL. */
 static inline bool preemptor_has_quota(const struct scheduling_unit *unit)
 {
-    return unit && unit->preemptor && unit->preemptor->has_quota;
+    return unit && unit_progress(unit)->preemptor && unit_progress(unit)->preemptor->has_quota;
 }

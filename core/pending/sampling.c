@@ -128,12 +128,13 @@ void sampling_after_decision(struct core *core)
 
 void core_app_set_local_queue(struct core *core, struct app *app, const char *name, double weight)
 {
-    app->local_weight = weight;
-    if (!app->local_queue || strcmp(app->local_queue, name) != 0) {
+    if (!app->submitter->local_queue || strcmp(app->submitter->local_queue, name) != 0) {
         app_requeue(core, app);
         account_close(app);
-        atom_assign(&app->local_queue, name);
+        app_set_local_queue(core, app, name, weight);
         account_open(&core->accounts, app);
+    } else if (app->submitter->local_weight != weight) {
+        app_set_local_queue(core, app, name, weight);
     }
     struct past_usage *usage = app->chain->local_queue;
     if (usage && usage->weight != weight) {

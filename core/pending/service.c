@@ -90,8 +90,10 @@ static struct node *find_room(struct core *core, struct footprint *replica)
 static void reserve(struct core *core, struct vacancy *vacancy, const struct footprint *like,
                     struct node *node)
 {
-    struct scheduling_unit draft = {.purpose = RESERVED_FOR_REPLACEMENT, .vacancy = vacancy};
+    struct scheduling_unit draft = {.purpose = RESERVED_FOR_REPLACEMENT};
     vacancy->unit = node ? unit_for_absent(core, &draft, like, like->requirements, node) : NULL;
+    if (node)
+        vacancy->unit->progress->vacancy = vacancy;
 }
 
 static struct vacancy *vacancy_new(struct core *core, const struct pod_info *pod, int64_t queued_ms)
@@ -100,7 +102,7 @@ static struct vacancy *vacancy_new(struct core *core, const struct pod_info *pod
     *vacancy = (struct vacancy){
         .service = pod->service, .app = pod->footprint.app, .queued_ms = queued_ms};
     shared_hold(&pod->service->shared);
-    vacancy->app->vacancies++;
+    app_progress_ensure(vacancy->app)->vacancies++;
     list_append(&core->vacancies, &vacancy->link);
     list_append(&pod->service->vacancies, &vacancy->in_service);
     core->vacancies_changed = true;
@@ -150,7 +152,7 @@ void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_
 
 static struct footprint *room_of(const struct vacancy *vacancy)
 {
-    return vacancy->unit ? &vacancy->unit->reservations.items[0]->footprint : NULL;
+    return vacancy->unit ? &unit_reservations(vacancy->unit)->items[0]->footprint : NULL;
 }
 
 const struct node *vacancy_node(const struct vacancy *vacancy)
@@ -193,7 +195,7 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
     service_drop(vacancy->service);
     free(vacancy);
     core->moves.cascade_version++;
-    if (--app->vacancies || (app->pod_count && (app->has_run || app->placed.count)))
+    if (--app->progress->vacancies || (app->pod_count && (app->has_run || app_placed(app)->count)))
         return;
     app_stop(core, app);
     if (app->is_released && !app->pod_count)
@@ -207,7 +209,7 @@ void vacancy_fill(struct core *core, struct vacancy *vacancy)
     vacancy_free(core, vacancy);
     VEC_EACH (room, &siblings) {
         struct scheduling_unit *old = as_reservation(*room)->unit;
-        struct vacancy *other = old->vacancy;
+        struct vacancy *other = old->progress->vacancy;
         /* A StatefulSet makes its pods one after another, so the next one's time begins now. */
         if (!other->replacement) {
             other->until_ms = 0;
@@ -219,7 +221,7 @@ void vacancy_fill(struct core *core, struct vacancy *vacancy)
         struct node *node = find_room(core, *room);
         if (node == (*room)->node)
             continue;
-        old->vacancy = NULL;
+        old->progress->vacancy = NULL;
         reserve(core, other, *room, node);
         unit_free(core, old);
     }
@@ -238,7 +240,7 @@ static struct pod_info *find_replacement(const struct core *core, const struct v
     const struct footprint *room = room_of(vacancy);
     for (struct list_link *link = vacancy->service->waiting.last; link; link = link->previous) {
         struct pod_info *pod = CONTAINER_OF(link, struct pod_info_rare, in_service)->pod;
-        bool is_elsewhere = pod->footprint.disruption.daemon && room && room->node->present &&
+        bool is_elsewhere = pod->footprint.disruption->daemon && room && room->node->present &&
                             !node_rules_select(pod->footprint.requirements->nodes, room->node);
         if (!pod->footprint.app->gang && !pod_has_reservations(pod) && !is_elsewhere &&
             !service_pod_is_nominated(core, pod))
@@ -268,7 +270,7 @@ static void expire(struct core *core, struct vacancy *vacancy)
     /* A new node takes longer to boot, so the pod keeps the age, unless that would stop others. */
     if (pod->footprint.app->queue->spec.traits.strict)
         pod_info_set_age(core, pod, pod->footprint.created_ms);
-    if (pod->unit && !pod->unit->is_gang && !pod->unit->reservations.count &&
+    if (pod->unit && !pod->unit->is_gang && !unit_reservations(pod->unit)->count &&
         !pod_info_rare(pod)->nominated)
         unit_release(core, pod->unit);
 }
@@ -294,7 +296,7 @@ void vacancies_review(struct core *core)
 static bool may_be_replacement(const struct core *core, const struct pod_info *pod)
 {
     const struct footprint *own = &pod->footprint;
-    int64_t window_ms = MIN(own->disruption.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
+    int64_t window_ms = MIN(own->disruption->grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
     return pod->service && pod->service->placed && !pod->service->vacancies.count &&
            pod->service->restored < SHARED_RESERVATIONS_MAX && !own->app->gang &&
            !pod_info_rare(pod)->nominated && core->now_ms < own->created_ms + window_ms;

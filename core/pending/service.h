@@ -57,6 +57,6 @@ void vacancies_clear(struct core *core);
 /* Whether its queue is charged for the waiting pod already. */
 static inline bool pod_has_reservations(const struct pod_info *pod)
 {
-    return (pod->unit && pod->unit->reservations.count) ||
+    return (pod->unit && unit_reservations(pod->unit)->count) ||
            (pod_info_rare(pod)->vacancy && pod_info_rare(pod)->vacancy->unit);
 }

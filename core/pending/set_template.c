@@ -36,7 +36,7 @@ void set_template_count_in_mix(struct core *core, struct pod_set *set, int64_t p
         return;
     struct footprint *all = &set->pod_template->footprint;
     int64_t others = all->stands_for - set->in_mix;
-    set->in_mix = (int32_t)MIN(pods, INT32_MAX);
+    set->in_mix = (int32_t)MIN(pods, INT32_MAX - others);
     mix_count_as(&core->nodes.packing.mix, all, others + set->in_mix);
 }
 
@@ -45,11 +45,13 @@ struct footprint set_template_example(const struct workload *gang, const struct 
     const struct footprint *declared = &set->pod_template->footprint;
     return (struct footprint){.kind = FOOTPRINT_TEMPLATE,
                               .app = gang->unit.app,
-                              .namespace = gang->namespace,
+                              .namespace = gang->job ? gang->job->footprint.namespace
+                                                     : gang_progress(gang)->namespace,
                               .name = "",
                               .labels = set->labels,
                               .requirements = declared->requirements,
                               .storage = declared->storage,
                               .pod_set = set->name,
+                              .disruption = &no_disruption,
                               .rank = NO_RANK};
 }

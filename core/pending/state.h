@@ -42,18 +42,19 @@ struct core {
     struct waitlists waitlists;
     struct outdated outdated;
     struct failed_searches failed_searches;
-    struct list node_costs; /* Kept from searches for victims, the latest last. */
-    struct list unranked;   /* Queues whose rank among their siblings must be found again. */
-    struct list incoming;   /* Pods that need an equivalence class, or another one. */
-    struct list unreported; /* Pods that have got one since reasons were last reported. */
-    struct list units;      /* All but those of jobs that only wait. */
+    struct list node_costs;      /* Kept from searches for victims, the latest last. */
+    struct list unranked;        /* Queues whose rank among their siblings must be found again. */
+    struct worklist incoming;    /* Pods that need an equivalence class, or another one. */
+    struct worklist unreported;  /* Pods that have got one since reasons were last reported. */
+    struct list units;           /* All but those of jobs that only wait. */
     struct list unsettled_units; /* Those of them that time or a node's change may affect. */
     struct list preemptors;
-    struct list stale_gangs;
+    struct worklist stale_gangs;
+    struct map submitters;
     struct list blocked_units; /* Their classes, which any change may help. */
     struct list unit_waitlists;
     struct map unit_waitlists_by_key;
-    struct list urgent;        /* Units that may have something to recover, ahead of the line. */
+    struct list urgent; /* Units that may have something to recover, ahead of the line. */
     struct map backoffs, services, set_templates;
     struct list vacancies; /* Oldest first. */
 
@@ -81,7 +82,7 @@ struct core {
 
     /* What has happened since the scheduling cycle last looked. */
     bool review_is_due;
-    bool plans_outdated; /* A plan that failed might now work. */
+    bool plans_outdated;  /* A plan that failed might now work. */
     bool has_new_victims; /* So might one that evicts, but that can wait for the end of the line. */
     bool reasons_outdated, shares_outdated, vacancies_changed;
 };
@@ -110,6 +111,8 @@ bool core_wait_until(struct core *core, int64_t at_ms);
 /* core/pending/app.c */
 
 void app_requeue(struct core *core, struct app *app);
+/* The caller sees to its accounts. */
+void app_set_local_queue(struct core *core, struct app *app, const char *name, double weight);
 void app_set_running(struct core *core, struct app *app, bool running);
 /* Makes it count as never having run. */
 void app_stop(struct core *core, struct app *app);

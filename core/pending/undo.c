@@ -115,7 +115,7 @@ static void set_admitted(struct core *core, struct app *app, const resources_t *
     account_set_running(app, running);
     account_charge(app, amount, sign);
     /* An app that starts only in a trial shares its class with others, so its share must stay 0. */
-    if (app->share > 0)
+    if (app_progress(app)->share > 0)
         pending_reorder(core, app);
 }
 

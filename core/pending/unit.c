@@ -3,24 +3,33 @@
 #include "core/pending/state.h"
 #include "core/quota/quota_bounds.h"
 
+struct unit_progress *unit_progress_ensure(struct scheduling_unit *unit)
+{
+    if (!unit->progress) {
+        unit->progress = xmalloc(sizeof *unit->progress);
+        *unit->progress = (struct unit_progress){unit, .review_ms = NEVER};
+    }
+    return unit->progress;
+}
+
 static struct scheduling_unit *unit_new(struct core *core, const struct scheduling_unit *draft,
                                         struct app *app)
 {
     struct scheduling_unit *unit = xmalloc(sizeof *unit);
     *unit = *draft;
     unit->app = app;
-    list_append(&core->units, &unit->link);
-    list_append(&core->unsettled_units, &unit->unsettled);
+    list_append(&core->units, &unit_progress_ensure(unit)->link);
+    list_append(&core->unsettled_units, &unit->progress->unsettled);
     return unit;
 }
 
 void unit_adopt(struct core *core, struct scheduling_unit *unit, struct pod_info *pod)
 {
     unit->leader = pod;
-    VEC_PUSH(&unit->members, pod);
+    VEC_PUSH(&unit->progress->members, pod);
     pod->unit = unit;
-    if (unit->reservations.count)
-        reservation_assign(unit->reservations.items[0], pod);
+    if (unit_reservations(unit)->count)
+        reservation_assign(unit_reservations(unit)->items[0], pod);
     pod_info_requeue(core, pod);
 }
 
@@ -44,10 +53,10 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
 {
     struct reservation *made = footprint_new_like(core, FOOTPRINT_RESERVATION, like, assignment);
     made->unit = unit;
-    list_append(&core->units, &unit->link);
-    list_append(&core->unsettled_units, &unit->unsettled);
+    list_append(&core->units, &unit_progress_ensure(unit)->link);
+    list_append(&core->unsettled_units, &unit->progress->unsettled);
     made->is_unpaid = unit->is_confined;
-    VEC_PUSH(&unit->reservations, made);
+    VEC_PUSH(&unit->progress->reservations, made);
     allocations_set(&made->footprint.allocations, like->allocations);
     footprint_choose_devices(core, &made->footprint, assignment, node);
     footprint_occupy(core, &made->footprint, node);
@@ -71,12 +80,13 @@ void reservation_drop(struct core *core, struct reservation *reservation)
 {
     struct scheduling_unit *unit = reservation->unit;
     /* The search is from the end, so that dropping all of them is linear. */
-    struct reservation **slot = unit->reservations.items + unit->reservations.count - 1;
+    reservations_t *all = &unit->progress->reservations;
+    struct reservation **slot = all->items + all->count - 1;
     while (*slot != reservation)
         slot--;
-    VEC_ERASE(&unit->reservations, slot);
+    VEC_ERASE(all, slot);
     preemptors_remove(unit);
-    if (!unit->reservations.count)
+    if (!all->count)
         unit->purpose = RESERVED_NOTHING;
     if (reservation->reserved_for) {
         pod_info_ensure_rare(reservation->reserved_for)->reservation = NULL;
@@ -89,37 +99,41 @@ void reservation_drop(struct core *core, struct reservation *reservation)
 
 void unit_drop_reservations(struct core *core, struct scheduling_unit *unit)
 {
-    if (unit->reservations.count)
+    const reservations_t *all = unit_reservations(unit);
+    if (all->count)
         moves_note_release(core, unit);
-    while (unit->reservations.count)
-        reservation_drop(core, unit->reservations.items[unit->reservations.count - 1]);
+    while (all->count)
+        reservation_drop(core, all->items[all->count - 1]);
 }
 
 struct unit_failure *unit_failure_ensure(struct scheduling_unit *unit)
 {
-    if (!unit->failure)
-        unit->failure = xcalloc(1, sizeof *unit->failure);
-    return unit->failure;
+    struct unit_progress *progress = unit_progress_ensure(unit);
+    if (!progress->failure)
+        progress->failure = xcalloc(1, sizeof *progress->failure);
+    return progress->failure;
 }
 
 void unit_forget_demand(struct scheduling_unit *unit)
 {
-    if (!unit->failure)
+    struct unit_failure *failure = unit_progress(unit)->failure;
+    if (!failure)
         return;
-    VEC_EACH (demand, &unit->failure->demands) {
+    VEC_EACH (demand, &failure->demands) {
         atom_drop(demand->pod_set);
         requirements_drop(demand->shown);
     }
-    VEC_CLEAR(&unit->failure->demands);
-    choices_clear(&unit->failure->choices);
+    VEC_CLEAR(&failure->demands);
+    choices_clear(&failure->choices);
 }
 
 void unit_forget_obstacle(struct scheduling_unit *unit)
 {
-    if (!unit->failure)
+    struct unit_failure *failure = unit_progress(unit)->failure;
+    if (!failure)
         return;
-    why_not_clear(&unit->failure->why_not);
-    struct shortfall *shortfall = &unit->failure->shortfall;
+    why_not_clear(&failure->why_not);
+    struct shortfall *shortfall = &failure->shortfall;
     quota_bounds_drop(shortfall->bounds);
     VEC_EACH (need, &shortfall->needs) {
         resources_clear(&need->request);
@@ -130,24 +144,32 @@ void unit_forget_obstacle(struct scheduling_unit *unit)
     *shortfall = (struct shortfall){0};
 }
 
-void unit_free(struct core *core, struct scheduling_unit *unit)
+static void progress_free(struct core *core, struct unit_progress *progress)
 {
-    if (unit->queued_moves)
+    struct scheduling_unit *unit = progress->unit;
+    if (progress->queued_moves)
         moves_note_release(core, unit);
     unit_drop_reservations(core, unit);
-    if (unit->vacancy)
-        unit->vacancy->unit = NULL;
-    list_remove(&unit->link);
-    list_remove(&unit->urgent);
-    list_remove(&unit->unsettled);
-    VEC_CLEAR(&unit->members);
-    VEC_CLEAR(&unit->reservations);
+    if (progress->vacancy)
+        progress->vacancy->unit = NULL;
+    list_remove(&progress->link);
+    list_remove(&progress->urgent);
+    list_remove(&progress->unsettled);
+    VEC_CLEAR(&progress->members);
+    VEC_CLEAR(&progress->reservations);
     unit_forget_demand(unit);
     unit_forget_obstacle(unit);
-    if (unit->failure) {
-        resources_clear(&unit->failure->request);
-        free(unit->failure);
+    if (progress->failure) {
+        resources_clear(&progress->failure->request);
+        free(progress->failure);
     }
+    free(progress);
+}
+
+void unit_free(struct core *core, struct scheduling_unit *unit)
+{
+    if (unit->progress)
+        progress_free(core, unit->progress);
     free(unit);
 }
 
@@ -164,7 +186,7 @@ void unit_release(struct core *core, struct scheduling_unit *unit)
         unit_free(core, unit);
     }
     /* If only its reservations made the app count as running, it no longer does. */
-    if (!app->has_run && !app->placed.count)
+    if (!app->has_run && !app_placed(app)->count)
         app_stop(core, app);
 }
 
@@ -177,7 +199,8 @@ void unit_forget(struct core *core, struct pod_info *pod)
             reservation_drop(core, pod_info_rare(pod)->reservation);
         /* The review that follows every such change gathers the members again. */
         unit->leader = NULL;
-        unit->members.count = 0;
+        if (unit->progress)
+            unit->progress->members.count = 0;
     } else if (unit) {
         unit_free(core, unit);
     }
@@ -186,6 +209,7 @@ void unit_forget(struct core *core, struct pod_info *pod)
 const struct footprint *unit_unbindable_member(const struct scheduling_unit *unit)
 {
     struct pod_info **member =
-        unit ? VEC_FIND(each, &unit->members, (*each)->footprint.disruption.cannot_bind) : NULL;
+        unit ? VEC_FIND(each, unit_members(unit), (*each)->footprint.disruption->cannot_bind)
+             : NULL;
     return member ? &(*member)->footprint : NULL;
 }

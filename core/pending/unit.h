@@ -52,28 +52,69 @@ struct unit_failure {
     choices_t choices; /* All that a gang's members might be assigned. */
 };
 
-struct scheduling_unit {
-    struct list_link link, urgent, unsettled;
-    struct app *app;
-    bool is_gang;
-    struct pod_info *leader; /* NULL if no pod waits. */
-    pods_t members;          /* The waiting pods that are needed for the minimum, in line order. */
+typedef VEC(struct reservation *) reservations_t;
 
-    VEC(struct reservation *) reservations;
-    enum purpose purpose;
-    bool is_confined;        /* Its reservation is a move's destination; it starts nowhere else. */
-    int64_t deadline_ms;     /* When the reservations run out. */
-    size_t queued_moves;     /* That are to make room for it. */
-    struct vacancy *vacancy; /* If that is what its reservation is for. */
+/* All of a unit that a job does without until it is first planned, which most of a backlog is not.
+ */
+struct unit_progress {
+    struct scheduling_unit *unit;
+    struct list_link link, urgent, unsettled;
+    pods_t members; /* The waiting pods that are needed for the minimum, in line order. */
+    reservations_t reservations;
+    int64_t deadline_ms;          /* When the reservations run out. */
+    size_t queued_moves;          /* That are to make room for it. */
+    struct vacancy *vacancy;      /* If that is what its reservation is for. */
     struct preemptor *preemptor;  /* While it has all that its plan reserved after evictions. */
-    struct unit_failure *failure; /* NULL until it is planned, which most of a backlog is not. */
+    struct unit_failure *failure; /* NULL until a plan fails. */
+
+    /* For a gang. */
+    atom_t namespace;    /* NULL for a job, whose `pod_info` has it. */
+    int64_t started_ms;  /* 0 while nothing of it has a node. */
+    int64_t admitted_ms; /* Of a job that has been given something. */
+    int64_t review_ms;   /* When time alone will change its counts. */
+    struct plan_backoff *backoff;
+    int64_t backoff_until_ms; /* It is not planned again before then. */
 };
+
+struct scheduling_unit {
+    struct app *app;
+    struct pod_info *leader;        /* NULL if no pod waits. */
+    struct unit_progress *progress; /* NULL only for a job; see unit_progress. */
+    enum purpose purpose;
+    bool is_gang;
+    bool is_confined; /* Its reservation is a move's destination; it starts nowhere else. */
+};
+
+/* It is empty for a unit that has made none. */
+static inline const struct unit_progress *unit_progress(const struct scheduling_unit *unit)
+{
+    static const struct unit_progress none;
+    return unit->progress ? unit->progress : &none;
+}
+
+/* The same, to be filled in. It lasts as long as the unit. */
+struct unit_progress *unit_progress_ensure(struct scheduling_unit *unit);
+
+static inline const pods_t *unit_members(const struct scheduling_unit *unit)
+{
+    return &unit_progress(unit)->members;
+}
+
+static inline const reservations_t *unit_reservations(const struct scheduling_unit *unit)
+{
+    return &unit_progress(unit)->reservations;
+}
+
+/* All units but the jobs that only stand in line. The body cannot `break`. */
+#define EACH_UNIT(item, core)                                                                      \
+    LIST_EACH (item##_listed, &(core)->units, struct unit_progress, link)                          \
+        for (struct scheduling_unit *item = item##_listed->unit; item; (item) = NULL)
 
 /* It is empty if no plan has failed. */
 static inline const struct unit_failure *unit_failure(const struct scheduling_unit *unit)
 {
     static const struct unit_failure none;
-    return unit->failure ? unit->failure : &none;
+    return unit_progress(unit)->failure ? unit->progress->failure : &none;
 }
 
 /* The same, to be filled in. */

@@ -6,7 +6,7 @@
 void gang_touch(struct core *core, struct app *app)
 {
     if (app && app->gang)
-        list_append(&core->stale_gangs, &app->gang->stale);
+        worklist_append(&core->stale_gangs, &app->gang->stale);
 }
 
 struct pod_set *pod_set_find(const struct app *app, atom_t name)
@@ -77,14 +77,14 @@ static bool is_as_specified(const struct workload *gang, const struct gang_spec 
 
 static struct workload *gang_new(struct core *core, struct app *app, const struct gang_spec *spec)
 {
-    struct workload *gang = xmalloc(sizeof *gang);
-    *gang =
-        (struct workload){{.app = app, .is_gang = true}, .namespace = atom_hold(spec->namespace)};
-    list_append(&core->units, &gang->unit.link);
-    VEC_RESERVE(&gang->pod_sets, spec->pod_sets.count);
+    struct workload *gang = xmalloc(sizeof *gang + spec->pod_sets.count * sizeof(struct pod_set));
+    *gang = (struct workload){{.app = app, .is_gang = true}};
+    if (!spec->job || spec->job->admission != ADMISSION_PENDING)
+        list_append(&core->units, &unit_progress_ensure(&gang->unit)->link);
+    gang->pod_sets.items = (struct pod_set *)(gang + 1);
     VEC_EACH (set, &spec->pod_sets) {
-        struct pod_set *own = VEC_ADD(&gang->pod_sets);
-        *own = (struct pod_set){atom_hold(set->name), set->least};
+        struct pod_set *own = &gang->pod_sets.items[gang->pod_sets.count++];
+        *own = (struct pod_set){atom_hold(set->name), .least = (int32_t)set->least};
         set_template_assign(core, own, app->queue, set);
     }
     return gang;
@@ -99,10 +99,9 @@ static void gang_free(struct core *core, struct workload *gang)
         set_progress_free(set->progress);
         set_template_release(core, set);
     }
-    VEC_CLEAR(&gang->pod_sets);
-    atom_drop(gang->namespace);
-    list_remove(&gang->stale);
-    plan_backoff_drop(gang->backoff);
+    atom_drop(gang_progress(gang)->namespace);
+    worklist_remove(&core->stale_gangs, &gang->stale);
+    plan_backoff_drop(gang_progress(gang)->backoff);
     unit_free(core, &gang->unit);
 }
 
@@ -111,9 +110,9 @@ static void update_pod_set(struct core *core, struct app *app, struct pod_set *s
 {
     if (set->succeeded != spec->succeeded || set->least != spec->least || set->most != spec->most)
         gang_touch(core, app);
-    set->succeeded = spec->succeeded;
-    set->least = spec->least;
-    set->most = spec->most;
+    set->succeeded = (int32_t)spec->succeeded;
+    set->least = (int32_t)spec->least;
+    set->most = (uint32_t)spec->most;
     set->comes_later = spec->comes_later;
 }
 
@@ -143,6 +142,8 @@ void core_app_set_gang(struct core *core, struct app *app, const struct gang_spe
     app->gang->patience_ms = spec->patience_ms;
     app->gang->indivisible = spec->indivisible;
     app->gang->separates_sets = spec->separates_sets;
+    if (!spec->job)
+        atom_assign(&unit_progress_ensure(&app->gang->unit)->namespace, spec->namespace);
     job_set(core, app->gang, spec);
 }
 
@@ -163,7 +164,8 @@ int64_t core_app_absent_members(const struct app *app, atom_t name)
 bool core_app_has_lost_members(const struct core *core, const struct app *app)
 {
     const struct workload *gang = app->gang;
-    return gang && !gang->indivisible && core->now_ms < gang->started_ms + gang->patience_ms &&
+    return gang && !gang->indivisible &&
+           core->now_ms < gang_progress(gang)->started_ms + gang->patience_ms &&
            VEC_ALL(set, &gang->pod_sets, set_progress(set)->most_present >= set->least) &&
            VEC_ANY(set, &gang->pod_sets, pod_set_lacking(set));
 }

@@ -4,6 +4,7 @@
  * change to those makes the gang stale, and the scheduling cycle reviews it before it decides. */
 #pragma once
 
+#include "base/worklist.h"
 #include "core/pending/unit.h"
 
 /* What a pod set has only once its gang has been given something, which most of a backlog has not.
@@ -17,21 +18,22 @@ struct set_progress {
     struct bitmap lost_ranks;      /* Of the pods that have gone since it was last whole. */
 };
 
+/* Add up several sets' counts in 64 bits, since each may be as large as INT32_MAX. */
 struct pod_set {
     atom_t name;
-    int64_t least, succeeded;
     struct set_template *pod_template; /* For absent members; NULL if no size is declared. */
     const labels_t *labels;            /* Theirs. */
-    int32_t in_mix;                    /* How many of them the template stands for. */
-    bool comes_later;
-    int64_t most;  /* As in its spec, for a job. */
-    int64_t taken; /* As victims, by the plan that is being tried. */
+    int32_t least, succeeded;
+    int32_t in_mix;     /* How many members the template stands for. */
+    uint32_t most : 31; /* As in its spec, for a job. */
+    bool comes_later : 1;
+    int32_t taken; /* As victims, by the plan that is being tried. */
 
     /* As of the last review. */
-    int64_t placed, stopping;
-    int64_t reserved; /* Reservations for members that have no node. */
-    int64_t waiting;  /* Only those that are needed for the minimum. */
-    int64_t expected; /* The members that room is to be kept for. */
+    int32_t placed, stopping;
+    int32_t reserved; /* Reservations for members that have no node. */
+    int32_t waiting;  /* Only those that are needed for the minimum. */
+    int32_t expected; /* The members that room is to be kept for. */
 
     struct set_progress *progress; /* NULL until set_progress_ensure. */
 };
@@ -47,24 +49,20 @@ struct set_progress *set_progress_ensure(struct pod_set *set);
 
 struct workload {
     struct scheduling_unit unit;
-    struct list_link stale;
-    atom_t namespace;
-    VEC(struct pod_set) pod_sets;
-    int64_t patience_ms; /* For members that have yet to come. */
+    VEC(struct pod_set) pod_sets; /* They are in the gang's own allocation. */
+    int64_t patience_ms;          /* For members that have yet to come. */
+    struct time_limit limit;      /* As in its spec; see core/pending/ends.h. */
+    struct pod_info *job;         /* NULL if the gang is no job; see core/pending/job.h. */
+    struct work_mark stale;
+    enum admission admission : 8; /* Of a job. */
     bool indivisible, separates_sets;
     bool reserves_for_waiting; /* Members that have come, but have no node, still get that room. */
-    int64_t started_ms;        /* 0 while nothing of it has a node. */
-    int64_t queued_ms;         /* The age of its oldest pod that has a node. */
-    int64_t review_ms;         /* When time alone will change its counts. */
-    struct time_limit limit;   /* As in its spec; see core/pending/ends.h. */
-    struct plan_backoff *backoff;
-    int64_t backoff_until_ms; /* It is not planned again before then. */
-
-    /* For core/pending/job.h. */
-    struct pod_info *job; /* NULL if the gang is no job. */
-    enum admission admission;
-    int64_t admitted_ms;
 };
+
+static inline const struct unit_progress *gang_progress(const struct workload *gang)
+{
+    return unit_progress(&gang->unit);
+}
 
 /* NULL for no unit, or one that is no gang's. */
 static inline struct workload *as_gang(const struct scheduling_unit *unit)
@@ -75,13 +73,13 @@ static inline struct workload *as_gang(const struct scheduling_unit *unit)
 /* How many members of its minimum have neither a node nor succeeded. */
 static inline int64_t pod_set_lacking(const struct pod_set *set)
 {
-    return MAX(set->least - set->succeeded - set->placed, 0);
+    return MAX((int64_t)set->least - set->succeeded - set->placed, 0);
 }
 
 /* Whether it is there to stay: a pod that is not stopping, or a started gang's reservation. */
 static inline bool is_settled(const struct footprint *footprint)
 {
-    return as_pod(footprint) ? !footprint->disruption.leaves_by_ms
+    return as_pod(footprint) ? !footprint->disruption->leaves_by_ms
                              : purpose_of(footprint) == RESERVED_FOR_MEMBERS;
 }
 
@@ -122,7 +120,7 @@ bool gang_has_begun(const struct workload *gang);
 /* core/pending/plan_backoff.c */
 
 /* Charges the gang's namespace for a failed plan, which listed and placed so many absent members.
- * It sets the gang's `backoff_until_ms`. */
+ * It sets `backoff_until_ms` in the gang's progress. */
 void plan_backoff_charge(struct core *core, struct workload *gang, atom_t namespace, size_t listed,
                          size_t placed);
 /* NULL is allowed. */

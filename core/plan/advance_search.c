@@ -55,7 +55,7 @@ static bool may_end(struct plan *plan, const struct footprint *placed)
 {
     if (as_reservation(placed))
         return purpose_of(placed) == RESERVED_FOR_MEMBERS;
-    if (placed->terminating || !(placed->disruption.never_ends || is_critical(placed)))
+    if (placed->terminating || !(placed->disruption->never_ends || is_critical(placed)))
         return true;
     return placed->app && as_pod(placed) && !is_critical(placed) &&
            preemption_judge(&plan->rules, placed, charge_of(placed)).rule &&

@@ -57,10 +57,10 @@ void cohort_rules_narrow(struct preemption_rules *rules)
 int64_t cohort_rules_turn_ms(const struct footprint *placed)
 {
     const struct workload *gang = placed->app->gang;
-    if (placed->disruption.never_ends)
+    if (placed->disruption->never_ends)
         return 0;
-    return pod_set_of(placed) && gang->started_ms ? gang->started_ms
-                                                  : placed->disruption.started_ms;
+    return pod_set_of(placed) && gang_progress(gang)->started_ms ? gang_progress(gang)->started_ms
+                                                                 : placed->disruption->started_ms;
 }
 
 static struct ruling judge_by_shares(const struct preemption_rules *rules,

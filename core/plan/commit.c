@@ -34,7 +34,7 @@ static uint64_t hash_place(const struct node *node, const struct requirements *r
 bool plan_takes_its_reservations(const struct plan *plan)
 {
     uint64_t places = 0;
-    VEC_EACH (each, &plan->unit->reservations)
+    VEC_EACH (each, unit_reservations(plan->unit))
         places += hash_place((*each)->footprint.node, (*each)->footprint.requirements);
     VEC_EACH (member, &plan->members)
         places -= hash_place(member->node, member->shape->requirements);
@@ -98,7 +98,7 @@ static void evict(const struct plan *plan, const struct victim *victim)
     const struct footprint *pod = victim->footprint;
     struct action action = action_against(plan, victim);
     int64_t grace_ms = victim_grace_ms(plan, victim);
-    action.grace_ms = pod->terminating || grace_ms < pod->disruption.grace_ms ? grace_ms : 0;
+    action.grace_ms = pod->terminating || grace_ms < pod->disruption->grace_ms ? grace_ms : 0;
     action.overrides_budget =
         victim->rule == EVICT_RECLAIM && plan->rules.budgets_yield_ms <= plan->core->now_ms;
     pod_info_evict(plan->core, as_pod(pod), action);
@@ -108,8 +108,8 @@ static void evict(const struct plan *plan, const struct victim *victim)
 static void stop_if_displaced(struct core *core, struct app *app)
 {
     if (!app->has_run && chain_counts_applications(app->chain) &&
-        !LIST_ANY(each, &app->placed, struct footprint, in_app,
-                  each->priority >= 0 || !each->disruption.leaves_by_ms))
+        !LIST_ANY(each, app_placed(app), struct footprint, in_app,
+                  each->priority >= 0 || !each->disruption->leaves_by_ms))
         app_stop(core, app);
 }
 
@@ -123,7 +123,7 @@ void plan_evict(const struct plan *plan)
         /* Unless its gang has started, a unit loses all of them, and goes with the last. */
         if (!reservation)
             evict(plan, victim);
-        else if (reservation->unit->reservations.count > 1 || is_settled(victim->footprint))
+        else if (unit_reservations(reservation->unit)->count > 1 || is_settled(victim->footprint))
             reservation_drop(plan->core, reservation);
         else
             unit_release(plan->core, reservation->unit);
@@ -135,18 +135,19 @@ void plan_evict(const struct plan *plan)
 static int64_t note_cascade(const struct plan *plan)
 {
     int64_t now_ms = plan->core->now_ms, last_ms = 0;
-    int64_t began_ms = plan->leader->cascade_ms ? plan->leader->cascade_ms : now_ms;
+    int64_t began_ms =
+        pod_info_rare(plan->leader)->cascade_ms ? pod_info_rare(plan->leader)->cascade_ms : now_ms;
     plan->core->moves.cascade_version++;
     if (plan->leader->is_job) {
         plan->leader->footprint.won_ms = now_ms;
-        plan->leader->cascade_ms = began_ms;
+        pod_info_set_cascade(plan->leader, began_ms);
         moves_remember(plan->core, plan->leader);
     }
     VEC_EACH (member, &plan->members) {
         member->pod->won_ms = now_ms;
         moves_remember(plan->core, as_pod(member->pod));
         if (as_pod(member->pod))
-            as_pod(member->pod)->cascade_ms = began_ms;
+            pod_info_set_cascade(as_pod(member->pod), began_ms);
     }
     VEC_EACH (victim, &plan->victims) {
         struct app *app = victim->footprint->app;
@@ -154,8 +155,9 @@ static int64_t note_cascade(const struct plan *plan)
         last_ms = MAX(last_ms, gone_ms);
         if (!as_pod(victim->footprint) && !core_app_job(app))
             continue;
-        app->cascade_ms = MAX(app->cascade_ms, began_ms);
-        app->replaced_until_ms = gone_ms;
+        struct app_progress *progress = app_progress_ensure(app);
+        progress->cascade_ms = MAX(progress->cascade_ms, began_ms);
+        progress->replaced_until_ms = gone_ms;
     }
     return last_ms;
 }
@@ -166,12 +168,12 @@ static int64_t last_departure_ms(const struct plan *plan, int64_t last_ms)
     const struct core *core = plan->core;
     VEC_EACH (member, &plan->members) {
         EACH_ON_NODE (other, member->node)
-            last_ms = MAX(last_ms, other->disruption.leaves_by_ms);
+            last_ms = MAX(last_ms, other->disruption->leaves_by_ms);
     }
     /* If none is on its nodes, it waits for quota, or for a pod on another node. */
     if (last_ms <= core->now_ms) {
         LIST_EACH (each, &core->leaving, struct pod_info_rare, leaving)
-            last_ms = MAX(last_ms, each->pod->footprint.disruption.leaves_by_ms);
+            last_ms = MAX(last_ms, each->pod->footprint.disruption->leaves_by_ms);
     }
     return MAX(last_ms, core->now_ms + LEAVING_SLACK_MS);
 }
@@ -195,10 +197,10 @@ static void reserve(struct plan *plan)
     }
     preemptors_add(core, unit);
     plan_evict(plan);
-    unit->deadline_ms = last_departure_ms(plan, evicted_ms);
+    unit_progress_ensure(unit)->deadline_ms = last_departure_ms(plan, evicted_ms);
     if (pod_info_rare(plan->leader)->vacancy)
         vacancy_fill(core, pod_info_rare(plan->leader)->vacancy);
-    core_wake_by(core, TIMER_REVIEW, unit->deadline_ms);
+    core_wake_by(core, TIMER_REVIEW, unit_progress(unit)->deadline_ms);
     moves_commit(plan);
     gang_touch(core, unit->app);
     pod_info_requeue(core, plan->leader);

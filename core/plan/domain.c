@@ -118,8 +118,8 @@ static bool try_level(struct plan *plan, const struct scope *scope, size_t depth
 static const struct node *promised_node(const struct plan *plan, const struct member *member)
 {
     const struct node *node = member_promised_node(plan, member);
-    for (size_t i = 0; !node && plan->unit && i < plan->unit->reservations.count; i++) {
-        const struct footprint *room = &plan->unit->reservations.items[i]->footprint;
+    for (size_t i = 0; !node && plan->unit && i < unit_reservations(plan->unit)->count; i++) {
+        const struct footprint *room = &unit_reservations(plan->unit)->items[i]->footprint;
         node = room->pod_set == member->pod->pod_set && room->node->present ? room->node : NULL;
     }
     return node;

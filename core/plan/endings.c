@@ -12,8 +12,9 @@ int64_t ending_ms(const struct core *core, const struct footprint *placed)
 int64_t ending_started_ms(const struct core *core, const struct footprint *placed)
 {
     const struct workload *gang = placed->app ? placed->app->gang : NULL;
-    int64_t started_ms =
-        gang && gang->job && gang->started_ms ? gang->started_ms : placed->disruption.started_ms;
+    int64_t started_ms = gang && gang->job && gang_progress(gang)->started_ms
+                             ? gang_progress(gang)->started_ms
+                             : placed->disruption->started_ms;
     return MIN(MAX(started_ms, placed->created_ms), core->now_ms);
 }
 
@@ -71,7 +72,7 @@ void try_end(struct core *core, struct footprint *placed)
 {
     struct app *app = placed->app;
     try_remove(core, placed, REMOVE_ONLY);
-    if (app && !app->usage.count && chain_counts_applications(app->chain) &&
+    if (app && !app_progress(app)->usage.count && chain_counts_applications(app->chain) &&
         !LIST_ANY(pod, &app->waiting, struct pod_info, footprint.in_app, !pod->is_foreseen))
         try_set_running(core, app, false);
 }

@@ -69,7 +69,7 @@ static bool add_absent_members(struct plan *plan, const struct workload *gang,
     const struct app *app = gang->unit.app;
     const struct pod_info *leader = gang->job ? gang->job : gang->unit.leader;
     const struct footprint *peer =
-        leader ? &leader->footprint : LIST_FIRST(&app->placed, struct footprint, in_app);
+        leader ? &leader->footprint : LIST_FIRST(app_placed(app), struct footprint, in_app);
     VEC_EACH (set, &gang->pod_sets) {
         int64_t absent = count(gang, set);
         struct footprint declared;
@@ -119,8 +119,8 @@ bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *uni
     *plan = plan_empty(core, AIM_START);
     plan->unit = unit;
     plan->leader = leader;
-    for (size_t i = 0; i < (unit ? unit->members.count : 1); i++)
-        add_members(plan, &(unit ? unit->members.items[i] : leader)->footprint, 1);
+    for (size_t i = 0; i < (unit ? unit_members(unit)->count : 1); i++)
+        add_members(plan, &(unit ? unit_members(unit)->items[i] : leader)->footprint, 1);
     if (as_gang(unit) && !add_absent_members(plan, as_gang(unit), gang_absent))
         return false;
     set_combinations(plan);

@@ -13,13 +13,14 @@ void moves_commit(const struct plan *plan)
 {
     VEC_EACH (each, &plan->moves) {
         const struct footprint *pod = &each->pod->footprint;
-        struct move *move = move_new(plan->core, &(struct move){.kind = each->kind,
-                                                                .surges = each->surges,
-                                                                .app = pod->app,
-                                                                .controller = pod->controller,
-                                                                .group = move_group_of(pod),
-                                                                .source = pod->node->name,
-                                                                .destination = each->node->name});
+        struct move *move =
+            move_new(plan->core, &(struct move){.kind = each->kind,
+                                                .surges = each->surges,
+                                                .app = pod->app,
+                                                .controller = footprint_controller(pod),
+                                                .group = move_group_of(pod),
+                                                .source = pod->node->name,
+                                                .destination = each->node->name});
         move_reserve(plan->core, move, pod, each->assignment, each->node);
         move_set_waiter(move, plan->unit);
         move_set_pod(move, each->pod);
@@ -59,16 +60,16 @@ void moves_find_aside(const struct plan *plan, footprints_t *aside)
     const struct scheduling_unit *unit = plan->unit;
     /* Room that is reserved for when pods have gone counts on top of those pods, which may in turn
      * be waiting for this replacement. */
-    if (unit && unit->is_confined && unit->reservations.count && plan->aim == AIM_START) {
-        EACH_ON_NODE (other, unit->reservations.items[0]->footprint.node) {
-            if (as_reservation(other) && as_reservation(other)->unit->queued_moves)
+    if (unit && unit->is_confined && unit_reservations(unit)->count && plan->aim == AIM_START) {
+        EACH_ON_NODE (other, unit_reservations(unit)->items[0]->footprint.node) {
+            if (as_reservation(other) && unit_progress(as_reservation(other)->unit)->queued_moves)
                 VEC_PUSH(aside, other);
         }
     }
     /* After a restart, the moves that make room for it are under way before it has a plan. */
-    if (unit && unit->queued_moves && plan->aim == AIM_AWAIT) {
+    if (unit && unit_progress(unit)->queued_moves && plan->aim == AIM_AWAIT) {
         LIST_EACH (move, &plan->core->moves.active, struct move, link) {
-            if (move->waiter == unit && move->pod && !move->pod->footprint.disruption.leaves_by_ms)
+            if (move->waiter == unit && move->pod && !move->pod->footprint.disruption->leaves_by_ms)
                 VEC_PUSH(aside, &move->pod->footprint);
         }
     }
@@ -110,8 +111,9 @@ static void release_waiter(struct core *core, struct move *move)
     struct scheduling_unit *waiter = move->waiter;
     if (!waiter)
         return;
-    int64_t gone_ms = move->pod ? move->pod->footprint.disruption.leaves_by_ms : 0;
-    waiter->deadline_ms = MAX(waiter->deadline_ms, MAX(gone_ms, core->now_ms + LEAVING_SLACK_MS));
+    int64_t gone_ms = move->pod ? move->pod->footprint.disruption->leaves_by_ms : 0;
+    waiter->progress->deadline_ms =
+        MAX(unit_progress(waiter)->deadline_ms, MAX(gone_ms, core->now_ms + LEAVING_SLACK_MS));
     move_set_waiter(move, NULL);
 }
 
@@ -174,7 +176,7 @@ static void begin_surge(struct core *core, struct move *move)
     start(core, move, MOVE_SURGING);
     move->ready_replicas = surge_other_ready_replicas(core, pod, INT64_MAX) + 1;
     move->deadline_ms =
-        core->now_ms + core->policy->moves.patience_ms + pod->disruption.min_ready_ms;
+        core->now_ms + core->policy->moves.patience_ms + pod->disruption->min_ready_ms;
     core_wake_by(core, TIMER_REVIEW, move->deadline_ms);
     struct action action = action_for(move);
     action.kind = ACTION_SURGE;
@@ -186,13 +188,13 @@ static void begin_eviction(struct core *core, struct move *move)
     start(core, move, MOVE_EVICTED);
     pod_info_evict(core, move->pod, action_for(move));
     move->deadline_ms =
-        move->pod->footprint.disruption.leaves_by_ms + core->policy->moves.patience_ms;
+        move->pod->footprint.disruption->leaves_by_ms + core->policy->moves.patience_ms;
     core_wake_by(core, TIMER_REVIEW, move->deadline_ms);
 }
 
 static const resources_t *reserved_charge(const struct move *move)
 {
-    return charge_of(&move->unit->reservations.items[0]->footprint);
+    return charge_of(&unit_reservations(move->unit)->items[0]->footprint);
 }
 
 /* Whether its budget allows the eviction, and quota would admit a replacement that has none yet. */
@@ -213,21 +215,22 @@ static bool may_evict(struct core *core, const struct move *move)
 /* After a restart, the waiter gets its reservations back only once its moves are known. */
 static bool awaits_recovery(struct core *core, const struct move *move)
 {
-    return move->waiter && !move->waiter->reservations.count &&
+    return move->waiter && !unit_reservations(move->waiter)->count &&
            core->startup < STARTUP_FIRST_PASS && !core_wait_until(core, core->now_ms + RECOVERY_MS);
 }
 
 static bool is_still_wanted(const struct core *core, const struct move *move)
 {
-    const struct disruption *pod = &move->pod->footprint.disruption;
+    const struct disruption *pod = move->pod->footprint.disruption;
     return !pod->unmovable_reason && pod->stays_until_ms <= core->now_ms &&
            core->policy->moves.rules[move->kind].on &&
-           (move->kind != MOVE_MAKE_ROOM || (move->waiter && move->waiter->reservations.count));
+           (move->kind != MOVE_MAKE_ROOM ||
+            (move->waiter && unit_reservations(move->waiter)->count));
 }
 
 static bool is_still_possible(const struct core *core, const struct move *move)
 {
-    const struct disruption *pod = move->pod ? &move->pod->footprint.disruption : NULL;
+    const struct disruption *pod = move->pod ? move->pod->footprint.disruption : NULL;
     return pod && move->unit && !pod->leaves_by_ms && pod->evictable &&
            is_still_wanted(core, move) &&
            !counts_get(&core->moves.groups[MOVE_BACKOFF], move->group);
@@ -259,7 +262,7 @@ static bool has_waited_enough(struct core *core, struct move *move)
 static bool advance_queued(struct core *core, struct move *move)
 {
     if (!is_still_possible(core, move)) {
-        if (move->pod && !move->pod->footprint.disruption.leaves_by_ms)
+        if (move->pod && !move->pod->footprint.disruption->leaves_by_ms)
             abandon_plan(core, move);
         release_waiter(core, move);
         move_end(core, move);
@@ -286,8 +289,8 @@ static bool advance_queued(struct core *core, struct move *move)
 
 static bool is_ready(const struct pod_info *pod)
 {
-    return pod && pod->footprint.node && !pod->footprint.disruption.unready &&
-           !pod->footprint.disruption.leaves_by_ms;
+    return pod && pod->footprint.node && !pod->footprint.disruption->unready &&
+           !pod->footprint.disruption->leaves_by_ms;
 }
 
 /* The count also holds if another replica has failed meanwhile, or was mistaken for the new one. */
@@ -299,20 +302,20 @@ static bool is_replaced(struct core *core, struct move *move)
         return false;
     }
     if (!move->available_ms)
-        move->available_ms = core->now_ms + pod->disruption.min_ready_ms;
-    return core_wait_until(core, move->available_ms) && pod->disruption.is_detached &&
+        move->available_ms = core->now_ms + pod->disruption->min_ready_ms;
+    return core_wait_until(core, move->available_ms) && pod->disruption->is_detached &&
            surge_other_ready_replicas(core, pod, move->ready_replicas) >= move->ready_replicas;
 }
 
 static enum surge_failure find_failure(struct core *core, struct move *move)
 {
-    const struct disruption *pod = &move->pod->footprint.disruption;
+    const struct disruption *pod = move->pod->footprint.disruption;
     const struct footprint *new = move->replacement ? &move->replacement->footprint : NULL;
     if (!is_still_wanted(core, move) || pod->surge_obstacle)
         return SURGE_NOT_WANTED;
     if (!pod->evictable && !pod->is_detached)
         return SURGE_NOT_DETACHED;
-    if (new ? new->disruption.leaves_by_ms != 0 : move->had_replacement)
+    if (new ? new->disruption->leaves_by_ms != 0 : move->had_replacement)
         return SURGE_REPLACEMENT_LOST;
     if (!move->unit && !(new &&new->node) && !move_reserve_again(core, move))
         return SURGE_ROOM_LOST;
@@ -325,7 +328,7 @@ static enum surge_failure find_failure(struct core *core, struct move *move)
 
 static bool advance_surge(struct core *core, struct move *move)
 {
-    const struct disruption *pod = &move->pod->footprint.disruption;
+    const struct disruption *pod = move->pod->footprint.disruption;
     if (is_replaced(core, move) && is_still_wanted(core, move) && pod->evictable &&
         may_evict(core, move)) {
         move_set_state(core, move, MOVE_EVICTED);
@@ -341,7 +344,7 @@ static bool advance_surge(struct core *core, struct move *move)
 static bool advance_started(struct core *core, struct move *move)
 {
     const struct footprint *pod = move->pod ? &move->pod->footprint : NULL;
-    bool stays = pod && !pod->disruption.leaves_by_ms, is_stopping = !pod || pod->terminating;
+    bool stays = pod && !pod->disruption->leaves_by_ms, is_stopping = !pod || pod->terminating;
     /* An eviction may be refused, and a pod that surges may be stopped for another cause. */
     enum move_state state = move->surges && stays ? MOVE_SURGING : MOVE_EVICTED;
     if (state != move->state)
@@ -351,7 +354,7 @@ static bool advance_started(struct core *core, struct move *move)
     if (is_stopping)
         release_waiter(core, move);
     /* If a pod were given back while its eviction is on the way, two replicas would be lost. */
-    int64_t deadline_ms = MAX(move->deadline_ms, pod ? pod->disruption.leaves_by_ms : 0);
+    int64_t deadline_ms = MAX(move->deadline_ms, pod ? pod->disruption->leaves_by_ms : 0);
     if (is_stopping && is_ready(move->replacement)) {
         move_end(core, move);
     } else if (stays || core_wait_until(core, deadline_ms)) {

@@ -125,7 +125,7 @@ static struct cost cost_of(const struct plan *plan, size_t first,
         if (!as_pod(victim->footprint) || victim->footprint->terminating)
             continue;
         cost.keys[COST_BUDGETS] += victim->breaks_budget;
-        cost.keys[COST_LAST_RESORTS] += victim->footprint->disruption.goes_last;
+        cost.keys[COST_LAST_RESORTS] += victim->footprint->disruption->goes_last;
         cost.keys[COST_GANGS] |= victim->takes_others;
         cost.keys[COST_PRIORITY] = MAX(cost.keys[COST_PRIORITY], victim->footprint->priority);
         cost.keys[COST_VICTIMS]++;

@@ -74,7 +74,7 @@ static bool is_for_others(const struct footprint *other, const struct pod_info *
     const struct reservation *reservation = as_reservation(other);
     return reservation && !other->is_removed &&
            !(own && (reservation->unit == own->unit ||
-                     (pod_info_rare(own)->vacancy && reservation->unit->vacancy)));
+                     (pod_info_rare(own)->vacancy && unit_progress(reservation->unit)->vacancy)));
 }
 
 static bool fits_but_for_reservations(const struct placing *placing, const struct shape *shape,

@@ -45,11 +45,11 @@ static struct preemption_rules find_rules(struct plan *plan)
 static bool will_be_replaced(const struct pod_info *pod)
 {
     const struct footprint *own = &pod->footprint;
-    if (!own->disruption.is_deleted || !own->app)
+    if (!own->disruption->is_deleted || !own->app)
         return false;
     if (pod_set_of(own))
         return pod_set_lacking(pod_set_of(own)) && gang_has_begun(own->app->gang);
-    return pod->service && !own->app->gang && pod->service->placed < own->disruption.replicas;
+    return pod->service && !own->app->gang && pod->service->placed < own->disruption->replicas;
 }
 
 bool plan_may_count_on(struct plan *plan, const struct footprint *leaving)
@@ -67,8 +67,8 @@ static footprints_t find_aside(struct plan *plan)
 {
     struct core *core = plan->core;
     footprints_t aside = {0};
-    for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
-        VEC_PUSH(&aside, &plan->unit->reservations.items[i]->footprint);
+    for (size_t i = 0; plan->unit && i < unit_reservations(plan->unit)->count; i++)
+        VEC_PUSH(&aside, &unit_reservations(plan->unit)->items[i]->footprint);
     if (plan->leader && pod_info_rare(plan->leader)->vacancy)
         vacancy_find_usable(pod_info_rare(plan->leader)->vacancy, &aside);
     LIST_EACH (nominee, &core->nominees, struct footprint, in_app) {
@@ -78,7 +78,7 @@ static footprints_t find_aside(struct plan *plan)
     if (plan->aim >= AIM_AWAIT) {
         LIST_EACH (each, &core->leaving, struct pod_info_rare, leaving) {
             struct footprint *pod = &each->pod->footprint;
-            if (pod->disruption.leaves_by_ms > core->now_ms && !victim_lingers(plan, pod) &&
+            if (pod->disruption->leaves_by_ms > core->now_ms && !victim_lingers(plan, pod) &&
                 plan_may_count_on(plan, pod))
                 VEC_PUSH(&aside, pod);
         }

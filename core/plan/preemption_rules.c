@@ -33,14 +33,14 @@ struct preemption_rules preemption_rules_of(const struct core *core, const struc
     const struct preemption *policy = &queue->spec.traits.preemption;
     struct preemption_rules rules = {queue,
                                      leader->priority,
-                                     waiting->cascade_ms,
+                                     pod_info_rare(waiting)->cascade_ms,
                                      .reclaims_at_ms = NEVER,
                                      .charge = request,
                                      .contested = request,
                                      .may_borrow = true};
-    if (leader->disruption.never_preempts)
+    if (leader->disruption->never_preempts)
         return rules;
-    rules.daemon = leader->disruption.daemon;
+    rules.daemon = leader->disruption->daemon;
     rules.critical = is_critical(leader);
     rules.system = is_system(leader);
     rules.takes_filler = true;

@@ -24,7 +24,7 @@ static bool take_application(struct plan *plan, struct app *app, const struct ac
 {
     struct plan_mark start = plan_mark(plan);
     int64_t running = account->running;
-    bool works = !app->has_run && !app->vacancies;
+    bool works = !app->has_run && !app_progress(app)->vacancies;
     EACH_PLACED (each, app)
         works = works && each->priority < 0 &&
                 (each->is_removed || victims_take(plan, each) == PROTECTION_NONE);
@@ -90,9 +90,9 @@ static int compare_in_cohort(const void *left, const void *right)
     int order =
         FIRST_DIFFERENCE(candidates_compare_harm(a, b), COMPARE(a->tier, b->tier),
                          COMPARE(is_critical(x), is_critical(y)), COMPARE(x->priority, y->priority),
-                         COMPARE(x->disruption.goes_last, y->disruption.goes_last),
+                         COMPARE(x->disruption->goes_last, y->disruption->goes_last),
                          COMPARE(a->takes_others, b->takes_others),
-                         COMPARE(y->disruption.started_ms, x->disruption.started_ms));
+                         COMPARE(y->disruption->started_ms, x->disruption->started_ms));
     return order ? order : footprint_compare_age(y, x);
 }
 
@@ -128,7 +128,7 @@ static bool stands_for_gang(const struct plan *plan, const struct footprint *mem
 static void gather_app(candidates_t *all, struct plan *plan, const struct app *app)
 {
     struct candidate first = {.breaks_gang = true};
-    plan->core->nodes.work += app->placed.count;
+    plan->core->nodes.work += app_placed(app)->count;
     EACH_PLACED (footprint, app) {
         struct candidate member = {footprint, .breaks_gang = true};
         if (!stands_for_gang(plan, footprint))

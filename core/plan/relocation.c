@@ -11,7 +11,7 @@ static bool has_unready_pod(struct plan *plan, const struct app *app)
     if (!counts_get(&plan->app_readiness, app)) {
         bool unready = false;
         EACH_PLACED (pod, app)
-            unready |= pod->disruption.unready && !pod->disruption.leaves_by_ms;
+            unready |= pod->disruption->unready && !pod->disruption->leaves_by_ms;
         counts_add(&plan->app_readiness, app, unready ? SOME_UNREADY : ALL_READY);
     }
     return counts_get(&plan->app_readiness, app) == SOME_UNREADY;
@@ -29,12 +29,12 @@ static bool loses_data(const struct disruption *pod, const struct move_rule *rul
 
 static enum stay_reason stays_by_nature(const struct footprint *pod, const struct move_rule *rule)
 {
-    const struct disruption *disruption = &pod->disruption;
+    const struct disruption *disruption = pod->disruption;
     if (disruption->daemon || disruption->is_static)
         return STAY_OWNED_BY_NODE;
     if (!pod->app)
         return STAY_FOREIGN;
-    if (!pod->controller)
+    if (!footprint_controller(pod))
         return STAY_NO_CONTROLLER;
     if (disruption->unmovable_reason)
         return disruption->unmovable_reason;
@@ -49,9 +49,10 @@ static enum stay_reason stays_by_nature(const struct footprint *pod, const struc
 
 static bool has_owner_among(const struct footprint *pod, const atoms_t *kinds)
 {
-    return pod->controller &&
+    return footprint_controller(pod) &&
            VEC_ANY(kind, kinds,
-                   text_starts(pod->controller, *kind) && pod->controller[strlen(*kind)] == '/');
+                   text_starts(footprint_controller(pod), *kind) &&
+                       footprint_controller(pod)[strlen(*kind)] == '/');
 }
 
 static enum stay_reason stays_by_policy(const struct core *core, const struct footprint *pod,
@@ -67,13 +68,13 @@ static enum stay_reason stays_by_policy(const struct core *core, const struct fo
     if (has_owner_among(pod, &rule->spared_owner_kinds) ||
         (rule->only_owner_kinds.count && !has_owner_among(pod, &rule->only_owner_kinds)))
         return STAY_OWNER_KIND;
-    if (pod->disruption.wants_moving)
+    if (pod->disruption->wants_moving)
         return STAY_NONE;
     if (rule->has_priority_limit && pod->priority >= rule->priority_limit)
         return STAY_PRIORITY;
     if (rule->spares_pvcs && pod->storage)
         return STAY_HAS_PVC;
-    if (rule->spares_claims && pod->disruption.has_claims)
+    if (rule->spares_claims && pod->disruption->has_claims)
         return STAY_HAS_CLAIMS;
     if (rule->spares_unbudgeted && !budgets_cover(&core->budgets, pod))
         return STAY_NO_BUDGET;
@@ -95,7 +96,7 @@ static bool may_surge(const struct core *core, const struct footprint *pod)
 /* In another flavor there may be quota for a second pod, which only the landing can tell. */
 static enum stay_reason stays_to_serve(struct core *core, const struct footprint *pod)
 {
-    enum stay_reason obstacle = pod->disruption.surge_obstacle;
+    enum stay_reason obstacle = pod->disruption->surge_obstacle;
     if (!obstacle && !pod->requirements->base && !account_admits(pod->app, charge_of(pod), NULL))
         obstacle = STAY_LONE_QUOTA;
     return obstacle && !surge_is_dispensable(core, pod) ? obstacle : STAY_NONE;
@@ -105,16 +106,16 @@ static enum stay_reason stays_for_now(struct plan *plan, const struct footprint 
                                       enum move_kind kind)
 {
     const struct counts *groups = plan->core->moves.groups;
-    if (pod->disruption.leaves_by_ms || pod_info_rare(as_pod(pod))->move || pod->is_removed)
+    if (pod->disruption->leaves_by_ms || pod_info_rare(as_pod(pod))->move || pod->is_removed)
         return STAY_LEAVING;
-    if (!pod->disruption.evictable)
+    if (!pod->disruption->evictable)
         return STAY_NOT_EVICTABLE;
     for (enum move_state state = MOVE_STATES; state-- > 0;) {
         if (counts_get(&groups[state], move_group_of(pod)))
             return state == MOVE_BACKOFF ? STAY_BACKOFF : STAY_REPLICA_MOVES;
     }
     /* A pod that is replaced for not working must not wait for itself. */
-    if (!(kind >= MOVE_RESTARTS && pod->disruption.unready) && has_unready_pod(plan, pod->app))
+    if (!(kind >= MOVE_RESTARTS && pod->disruption->unready) && has_unready_pod(plan, pod->app))
         return STAY_REPLICA_UNREADY;
     if (!has_budget(plan, pod) && !may_surge(plan->core, pod))
         return STAY_BUDGET;
@@ -157,7 +158,7 @@ const struct move_rule *move_rule_for(const struct core *core, const struct foot
     EACH_MOVE_RULE(rule, &core->policy->moves, kind)
     {
         if ((kind == MOVE_TAINT && !breaks_taint(rule, pod)) ||
-            (kind >= MOVE_RESTARTS && !(rule->health.bit & pod->disruption.health_filters)))
+            (kind >= MOVE_RESTARTS && !(rule->health.bit & pod->disruption->health_filters)))
             continue;
         enum stay_reason reason = stays_under(core, pod, rule);
         if (!reason)
@@ -182,14 +183,14 @@ enum stay_reason core_judge_ended_pod(const struct core *core, const struct pod_
     /* It has no app here, since it is none of that app's replicas any more. */
     const struct footprint pod = {.namespace = spec->namespace,
                                   .labels = spec->labels,
-                                  .controller = spec->controller,
+                                  .replicas = &(struct replicas){.controller = spec->controller},
                                   .priority = spec->priority,
-                                  .disruption = spec->disruption};
+                                  .disruption = &spec->disruption};
     const labels_t *node = nodes_labels(&core->nodes, spec->node);
     enum stay_reason reason = stays_by_policy(core, &pod, rule);
     if (reason)
         return reason;
-    if (pod.disruption.daemon || pod.disruption.is_static)
+    if (pod.disruption->daemon || pod.disruption->is_static)
         return STAY_OWNED_BY_NODE;
     if (is_critical(&pod))
         return STAY_CRITICAL;
@@ -198,7 +199,7 @@ enum stay_reason core_judge_ended_pod(const struct core *core, const struct pod_
     /* A gang counts its members that have ended, for as long as others run. */
     if (spec->app && spec->app->gang && spec->app->pod_count)
         return STAY_IN_GANG;
-    if (loses_data(&pod.disruption, rule))
+    if (loses_data(pod.disruption, rule))
         return STAY_LOCAL_STORAGE;
     static const labels_t none;
     node = node ? node : &none;
@@ -232,9 +233,9 @@ enum stay_reason move_guard_under(struct plan *plan, const struct pod_info *runn
         return STAY_NODE;
     if (MIN(policy->per_minute, MIN(policy->per_node, policy->per_namespace)) <= 0)
         return STAY_ZERO_LIMIT;
-    int64_t old_enough_ms = MAX(pod->disruption.started_ms, pod->created_ms) + rule->least_age_ms;
+    int64_t old_enough_ms = MAX(pod->disruption->started_ms, pod->created_ms) + rule->least_age_ms;
     old_enough_ms = MAX(old_enough_ms, victim_spared_until_ms(plan->core, pod));
-    int64_t free_ms = MAX(old_enough_ms, pod->disruption.stays_until_ms);
+    int64_t free_ms = MAX(old_enough_ms, pod->disruption->stays_until_ms);
     if (time_has_come(plan->core, free_ms, &plan->retry_ms))
         return STAY_NONE;
     return free_ms > old_enough_ms ? STAY_DO_NOT_DISRUPT : STAY_TOO_YOUNG;
@@ -330,7 +331,7 @@ static enum stay_reason try_surge(struct placing *placing, choices_t *choices)
     struct core *core = placing->core;
     struct footprint *pod = &as_pod(placing->pod)->footprint;
     if (!may_surge(core, pod))
-        return pod->disruption.surge_obstacle ? pod->disruption.surge_obstacle : STAY_BUDGET;
+        return pod->disruption->surge_obstacle ? pod->disruption->surge_obstacle : STAY_BUDGET;
     const struct choice *found = VEC_FIND(each, choices, each->assignment == placing->assignment);
     bool has_quota = surge_has_quota(core, pod, found);
     if (has_quota && surge_fits(core, pod, found->shape, placing->node))
@@ -371,7 +372,7 @@ bool move_land(struct plan *plan, struct relocation *move, const struct landing 
     enum stay_reason obstacle = try_surge(&placing, &choices);
     undo_to(plan->core, mark);
     move->surges = !obstacle;
-    move->no_surge = pod->disruption.unready ? STAY_NONE : obstacle;
+    move->no_surge = pod->disruption->unready ? STAY_NONE : obstacle;
     if (obstacle && !(move->has_budget && surge_is_dispensable(plan->core, pod))) {
         plan->landing_stay = move->has_budget ? obstacle : STAY_BUDGET;
         /* The same pod may be tried many times. */

@@ -7,15 +7,16 @@ int64_t surge_other_ready_replicas(struct core *core, const struct footprint *po
         if (count == most)
             break;
         core->nodes.work++;
-        count += other != pod && as_pod(other) && other->controller == pod->controller &&
-                 !other->disruption.unready && !other->disruption.leaves_by_ms;
+        count += other != pod && as_pod(other) &&
+                 footprint_controller(other) == footprint_controller(pod) &&
+                 !other->disruption->unready && !other->disruption->leaves_by_ms;
     }
     return count;
 }
 
 bool surge_is_dispensable(struct core *core, const struct footprint *pod)
 {
-    return pod->disruption.may_stop_first || pod->disruption.unready ||
+    return pod->disruption->may_stop_first || pod->disruption->unready ||
            surge_other_ready_replicas(core, pod, 1);
 }
 

@@ -6,7 +6,7 @@
 /* Whether the pod is serving, and its controller would make a second one. */
 static inline bool surge_suits(const struct footprint *pod)
 {
-    return !pod->disruption.surge_obstacle && !pod->disruption.unready;
+    return !pod->disruption->surge_obstacle && !pod->disruption->unready;
 }
 
 /* Whether the pod may stop before its replacement is Ready. */

@@ -4,7 +4,7 @@
 
 static int64_t members_left(const struct pod_set *set)
 {
-    return set->placed + set->succeeded + set->reserved - set->taken;
+    return (int64_t)set->placed + set->succeeded + set->reserved - set->taken;
 }
 
 bool victim_goes_alone(const struct plan *plan, const struct footprint *victim)
@@ -46,7 +46,7 @@ int64_t victim_grace_ms(const struct plan *plan, const struct victim *victim)
     const struct core *core = plan->core;
     const struct footprint *pod = victim->footprint;
     int64_t asked_ms =
-        pod->terminating ? pod->disruption.leaves_by_ms - core->now_ms : pod->disruption.grace_ms;
+        pod->terminating ? pod->disruption->leaves_by_ms - core->now_ms : pod->disruption->grace_ms;
     /* Filler and lower priority may go before the delay of a reclaim is over. */
     bool is_cut = victim->rule == EVICT_RECLAIM || may_reclaim_from(plan, pod);
     return is_cut ? MIN(asked_ms, longest_grace_ms(core)) : asked_ms;
@@ -57,7 +57,7 @@ bool victim_lingers(const struct plan *plan, const struct footprint *pod)
     const struct core *core = plan->core;
     if (!plan->leader || !pod->app || !pod->terminating ||
         (plan->aim != AIM_AWAIT && plan->aim != AIM_PREEMPT) ||
-        pod->disruption.leaves_by_ms <=
+        pod->disruption->leaves_by_ms <=
             core->now_ms + longest_grace_ms(core) + 2 * LEAVING_SLACK_MS)
         return false;
     return may_reclaim_from(plan, pod);
@@ -69,9 +69,9 @@ int64_t victim_spared_until_ms(const struct core *core, const struct footprint *
         victim->app ? queue_times_of(victim->app->queue, core->policy).min_run_ms : 0;
     if (!min_run_ms || victim->priority < 0 || !is_settled(victim))
         return 0;
-    if (pod_set_of(victim) && victim->app->gang->started_ms)
-        return victim->app->gang->started_ms + min_run_ms;
-    return MAX(victim->disruption.started_ms, victim->disruption.real_created_ms) + min_run_ms;
+    if (pod_set_of(victim) && gang_progress(victim->app->gang)->started_ms)
+        return gang_progress(victim->app->gang)->started_ms + min_run_ms;
+    return MAX(victim->disruption->started_ms, victim->disruption->real_created_ms) + min_run_ms;
 }
 
 /* A queue that is drained, and a gang that cannot be completed, gain nothing by waiting. */
@@ -89,13 +89,13 @@ static struct ruling spare_young(struct plan *plan, const struct footprint *vict
 static struct ruling judge(struct plan *plan, const struct footprint *victim,
                            const resources_t *loss)
 {
-    if (victim->is_removed || (victim->disruption.leaves_by_ms && !victim_lingers(plan, victim)))
+    if (victim->is_removed || (victim->disruption->leaves_by_ms && !victim_lingers(plan, victim)))
         return PROTECTED_BY(PROTECTION_STOPPING);
     if (!victim->app)
         return PROTECTED_BY(PROTECTION_NO_QUEUE);
     if (as_gang(plan->unit) && victim->app == plan->unit->app)
         return PROTECTED_BY(PROTECTION_OWN_GANG);
-    if (as_pod(victim) && !victim->disruption.evictable)
+    if (as_pod(victim) && !victim->disruption->evictable)
         return PROTECTED_BY(PROTECTION_STOPPING);
     if (plan->leader)
         return spare_young(plan, victim, preemption_judge(&plan->rules, victim, loss));
@@ -112,7 +112,7 @@ static void gather_batch(const struct plan *plan, struct footprint *victim, foot
                 VEC_PUSH(batch, member);
         }
     } else if (reservation && !is_gang_member(victim)) {
-        VEC_EACH (each, &reservation->unit->reservations)
+        VEC_EACH (each, unit_reservations(reservation->unit))
             VEC_PUSH(batch, &(*each)->footprint);
     } else {
         VEC_PUSH(batch, victim);
@@ -277,7 +277,7 @@ static int compare_candidates(const void *left, const void *right)
     const struct candidate *a = left, *b = right;
     const struct footprint *x = a->footprint, *y = b->footprint;
     int order = FIRST_DIFFERENCE(
-        candidates_compare_harm(a, b), COMPARE(x->disruption.goes_last, y->disruption.goes_last),
+        candidates_compare_harm(a, b), COMPARE(x->disruption->goes_last, y->disruption->goes_last),
         COMPARE(x->priority, y->priority), COMPARE(a->takes_others, b->takes_others),
         COMPARE(b->use, a->use));
     return order ? order : footprint_compare_age(y, x);

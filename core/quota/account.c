@@ -48,10 +48,11 @@ static struct account_chain *chain_for(struct accounts *accounts, const struct a
 {
     atom_t user = NULL;
     for (const struct queue *queue = app->queue; queue; queue = queue->parent)
-        user = queue->spec.limits.count ? app->user : user;
-    atom_t group = user ? account_group_of(app->queue, &app->groups) : NULL;
-    atom_t local_queue =
-        queue_orders_by_local_queue(&accounts->past, app->queue) ? app->local_queue : NULL;
+        user = queue->spec.limits.count ? app->submitter->user : user;
+    atom_t group = user ? account_group_of(app->queue, &app->submitter->groups) : NULL;
+    atom_t local_queue = queue_orders_by_local_queue(&accounts->past, app->queue)
+                             ? app->submitter->local_queue
+                             : NULL;
     const void *key[] = {app->queue, user, group, local_queue};
     struct account_chain *chain = SHARED_ENSURE(&accounts->chains, key, struct account_chain);
     if (chain->accounts.count)
@@ -116,7 +117,8 @@ static bool has_place_for(const struct account *account, const struct app *app)
 {
     int64_t most = account->quota->max_applications;
     return !most || app->running || account->running < most ||
-           (app->revision_group && counts_get(&account->revision_groups, app->revision_group));
+           (app_progress(app)->revision_group &&
+            counts_get(&account->revision_groups, app_progress(app)->revision_group));
 }
 
 bool account_has_place(const struct app *app)
@@ -209,10 +211,10 @@ static void enter_running(const struct app *app, int sign)
 {
     VEC_EACH (each, &app->chain->accounts) {
         struct account *account = *each;
-        if (app->revision_group)
-            counts_add(&account->revision_groups, app->revision_group, sign);
-        if (!app->revision_group ||
-            counts_get(&account->revision_groups, app->revision_group) == (sign > 0))
+        if (app_progress(app)->revision_group)
+            counts_add(&account->revision_groups, app_progress(app)->revision_group, sign);
+        if (!app_progress(app)->revision_group ||
+            counts_get(&account->revision_groups, app_progress(app)->revision_group) == (sign > 0))
             account->running += sign;
     }
 }
@@ -220,7 +222,7 @@ static void enter_running(const struct app *app, int sign)
 void account_charge(struct app *app, const resources_t *amount, int sign)
 {
     enter_usage(app, amount, sign);
-    resources_add(&app->usage, amount, sign);
+    resources_add(&app_progress_ensure(app)->usage, amount, sign);
 }
 
 void account_set_running(struct app *app, bool running)
@@ -233,14 +235,14 @@ void account_set_running(struct app *app, bool running)
 void account_open(struct accounts *accounts, struct app *app)
 {
     app->chain = chain_for(accounts, app);
-    enter_usage(app, &app->usage, 1);
+    enter_usage(app, &app_progress(app)->usage, 1);
     if (app->running)
         enter_running(app, 1);
 }
 
 void account_close(struct app *app)
 {
-    enter_usage(app, &app->usage, -1);
+    enter_usage(app, &app_progress(app)->usage, -1);
     if (app->running)
         enter_running(app, -1);
     chain_drop(app->chain);

@@ -98,12 +98,12 @@ static struct budget *walk_on(struct walk *walk)
 /* The Eviction API lets these go whatever their budget says. */
 static bool is_exempt(const struct footprint *pod)
 {
-    return pod->disruption.starting || pod->terminating;
+    return pod->disruption->starting || pod->terminating;
 }
 
 static bool draws_on(const struct budget *budget, const struct footprint *pod)
 {
-    return !is_exempt(pod) && !(pod->disruption.unready && budget->status.lets_unready_go);
+    return !is_exempt(pod) && !(pod->disruption->unready && budget->status.lets_unready_go);
 }
 
 bool budgets_allow(const struct budgets *budgets, const struct footprint *pod)

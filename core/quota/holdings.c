@@ -29,7 +29,7 @@ void holdings_charge(const struct footprint *footprint, int sign)
 {
     struct holding_sums *own = &footprint->app->queue->holdings.own;
     holdings_note_change(footprint->app->queue);
-    if (footprint->disruption.leaves_by_ms)
+    if (footprint->disruption->leaves_by_ms)
         resources_add(&own->leaving, charge_of(footprint), sign);
     else if (is_critical(footprint))
         resources_add(&own->critical, charge_of(footprint), sign);
@@ -117,7 +117,7 @@ static void find_winners(struct queue *queue)
     holdings->won.count = 0;
     LIST_EACH (app, &queue->apps, struct app, in_queue) {
         EACH_PLACED (pod, app) {
-            if (pod->won_ms && !pod->disruption.leaves_by_ms && !is_critical(pod))
+            if (pod->won_ms && !pod->disruption->leaves_by_ms && !is_critical(pod))
                 add_winner(holdings, pod);
         }
     }

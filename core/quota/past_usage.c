@@ -74,10 +74,11 @@ static void forget(struct past_usages *all, struct past_usage *usage)
 
 struct past_usage *past_usage_join(struct past_usages *all, const struct app *app)
 {
-    struct past_usage *usage = past_usage_ensure(all, app->queue->spec.path, app->local_queue);
+    struct past_usage *usage =
+        past_usage_ensure(all, app->queue->spec.path, app->submitter->local_queue);
     usage->chains++;
     usage->queue = app->queue;
-    usage->weight = app->local_weight;
+    usage->weight = app->submitter->local_weight;
     list_append(&all->changed, &usage->changed);
     return usage;
 }

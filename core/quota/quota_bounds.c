@@ -127,12 +127,12 @@ struct quota_bounds *quota_bounds_for(const struct core_policy *policy,
                                       const struct footprint *waiting)
 {
     uintptr_t key[] = {(uintptr_t)waiting->app->chain, (uint32_t)waiting->priority,
-                       waiting->disruption.never_preempts};
+                       waiting->disruption->never_preempts};
     struct quota_bounds *bounds =
         SHARED_ENSURE(&waiting->app->queue->bounds, key, struct quota_bounds);
     bounds->policy = policy;
     bounds->priority = waiting->priority;
-    bounds->never_preempts = waiting->disruption.never_preempts;
+    bounds->never_preempts = waiting->disruption->never_preempts;
     for (bounds->root = waiting->app->queue; bounds->root->parent;)
         bounds->root = bounds->root->parent;
     return bounds;

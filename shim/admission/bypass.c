@@ -24,7 +24,7 @@ static void check_quota(struct review *review, const struct application *applica
                                  .user = record->who.user,
                                  .groups = &record->who.groups};
     spec.joins = pod_rare(pod)->stray_app ? pod_rare(pod)->stray_app : application->app;
-    spec.quota_source = namespace && !application->refusal ? review->namespace : NULL;
+    spec.quota_source = namespace && !application_refusal(application) ? review->namespace : NULL;
     spec.queue_quota = namespace ? &namespace->facts.quota : NULL;
     bool is_final = review->options->validates && !review->is_dry_run;
     review->cause = REFUSED_OVER_QUOTA;
@@ -55,8 +55,8 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     if (forecast_lacks_object(forecast))
         buffer_printf(&review->refusal, "there is no Application %s in namespace %s",
                       application->name, review->namespace);
-    else if (fault || application->refusal)
-        buffer_add(&review->refusal, text_or(application->refusal, fault));
+    else if (fault || application_refusal(application))
+        buffer_add(&review->refusal, text_or(application_refusal(application), fault));
     else if (application->gang_failed)
         buffer_printf(&review->refusal, "the gang of application %s has failed", application->name);
     else if (kueue_stop_of(review->shim, application))

@@ -14,7 +14,7 @@ void forecast_clear(struct forecast *forecast)
     faults_clear(&forecast->faults);
     queue_labels_clear(&forecast->workload_queues);
     record_clear(&forecast->provisional_record);
-    free(forecast->provisional.refusal);
+    free(forecast->provisional_progress.refusal);
 }
 
 void forecast_read(struct forecast *forecast, struct review *review)
@@ -60,7 +60,7 @@ static struct queue_request own_request(const struct forecast *forecast)
 /* Until an application has a request or has started, its first pod chooses. */
 static bool has_chosen(const struct application *application)
 {
-    return application && (application->record->queue || application->refusal) &&
+    return application && (application->record->queue || application_refusal(application)) &&
            (application->pinned || application->request->name ||
             application_has_members(application));
 }
@@ -106,7 +106,8 @@ static void place(struct forecast *forecast, struct identity who, struct queue_r
     struct error err;
     if (!queue_request_resolve(shim, &input, &request, false, record, &err) ||
         !is_within_limits(shim, provisional, &err)) {
-        provisional->refusal = application_describe_refusal(provisional, &request, err.text);
+        provisional->progress->refusal =
+            application_describe_refusal(provisional, &request, err.text);
     } else if (record->requested && !forecast_lacks_object(forecast)) {
         SCOPED_TEXT char *cause = placement_explain_override(placement, shim->core, &input);
         review_warn(forecast->review, "it asks for queue %.200s, but will be put in %s: %s",

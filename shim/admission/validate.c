@@ -71,8 +71,8 @@ void review_pod(struct review *review)
     if (bypasses && !review->refusal.size)
         review_bypass(&forecast, tree_text_at(review->object, "metadata.uid"),
                       forecast.pod.facts.node);
-    else if (forecast.application->refusal && !forecast_lacks_object(&forecast))
-        review_warn(review, "it will wait: %s", forecast.application->refusal);
+    else if (application_refusal(forecast.application) && !forecast_lacks_object(&forecast))
+        review_warn(review, "it will wait: %s", application_refusal(forecast.application));
     if (!is_for_monoq && !has_node)
         review_warn_of_scheduler(review, forecast.pod.facts.common->scheduler);
     forecast_note_refusal(&forecast);

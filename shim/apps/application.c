@@ -13,7 +13,7 @@ enum { STATUS_PACES = 5 };
 /* A change to one pod bears on no job gang but its own. */
 static void touch_for_pod(struct shim *shim, struct application *application)
 {
-    list_append(&shim->dirty_applications, &application->dirty);
+    worklist_append(&shim->dirty_applications, &application->dirty);
 }
 
 void application_touch(struct shim *shim, struct application *application)
@@ -408,7 +408,7 @@ static void end(struct shim *shim, struct application *application)
 {
     const struct shim_observer *observer = shim->options.observer;
     if (observer && !application->has_made_way &&
-        (application->record->queue || application->refusal))
+        (application->record->queue || application_refusal(application)))
         observer->application_ended(application, observer->context);
     journal_note_ending(shim, application);
     application_unplace(shim, application);
@@ -489,7 +489,7 @@ void application_settle(struct shim *shim, struct application *application)
     free_retired_apps(shim, application->progress);
     report(shim, application);
     journal_note_totals(shim);
-    list_remove(&application->dirty);
+    worklist_remove(&shim->dirty_applications, &application->dirty);
     if (!active && !application->pinned && !application_pods(application)->inactive.count &&
         !job_gang_at(application, 0))
         application_free(shim, application);

@@ -73,7 +73,7 @@ static void warn_of_conflict(struct shim *shim, const struct pod *pod,
                              const struct inheritance *owners)
 {
     struct application *application = pod->application;
-    SCOPED_TEXT char *conflict = application->record->queue || application->refusal
+    SCOPED_TEXT char *conflict = application->record->queue || application_refusal(application)
                                      ? application_describe_conflict(shim, application, pod, owners)
                                      : NULL;
     uint64_t hash = conflict ? hash_bytes(conflict, strlen(conflict))
@@ -100,9 +100,9 @@ enum reason application_check(const struct application *application,
                       object->object.fault);
         return REASON_APPLICATION_REJECTED;
     }
-    if (application->refusal)
-        buffer_add(message, application->refusal);
-    return application->refusal ? REASON_APPLICATION_REJECTED : REASON_NONE;
+    if (application_refusal(application))
+        buffer_add(message, application_refusal(application));
+    return application_refusal(application) ? REASON_APPLICATION_REJECTED : REASON_NONE;
 }
 
 enum reason application_check_pod(struct shim *shim, struct pod *pod,

@@ -82,10 +82,10 @@ static void compose_ours(const struct shim *shim, const struct application *appl
                                                            "succeeded", "failed"};
     SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
     tree_add_text(status, "phase", application_phase(application));
-    tree_add_text(status, "message", text_or(application->refusal, disagreement));
-    if (application->refusal) {
+    tree_add_text(status, "message", text_or(application_refusal(application), disagreement));
+    if (application_refusal(application)) {
         condition_add(status, current, "Accepted", false, reason_names[REASON_APPLICATION_REJECTED],
-                      application->refusal, shim->now_ms);
+                      application_refusal(application), shim->now_ms);
     } else {
         SCOPED_TEXT char *message =
             xasprintf("the application is in queue %s", application->record->queue);
@@ -123,11 +123,13 @@ static void compose_yunikorn(const struct shim *shim, const struct application *
                              struct tree *status)
 {
     SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
-    SCOPED_TEXT char *placed =
-        application->refusal ? NULL : xasprintf("in queue %s", application->record->queue);
+    SCOPED_TEXT char *placed = application_refusal(application)
+                                   ? NULL
+                                   : xasprintf("in queue %s", application->record->queue);
     tree_add_text(status, "appID", application->name);
     tree_add_text(status, "appstatus", application_phase(application));
-    tree_add_text(status, "message", text_or(application->refusal, text_or(disagreement, placed)));
+    tree_add_text(status, "message",
+                  text_or(application_refusal(application), text_or(disagreement, placed)));
 }
 
 static void announce_phase(struct shim *shim, struct application_object *app_object)
@@ -141,7 +143,7 @@ static void announce_phase(struct shim *shim, struct application_object *app_obj
     if (!is_news || shim->options.simulated)
         return;
     SCOPED_TEXT char *message = application_describe_phase(application, &(const char *){NULL});
-    bool is_bad = application->refusal || text_equal(phase, "Failed");
+    bool is_bad = application_refusal(application) || text_equal(phase, "Failed");
     outbox_event(shim, &app_object->object, is_bad ? EVENT_WARNING : EVENT_NORMAL, phase, "%s",
                  message);
 }
@@ -150,7 +152,7 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
 {
     struct application_object *app_object = (struct application_object *)object;
     const struct application *application = app_object->application;
-    if (!application || (!application->record->queue && !application->refusal))
+    if (!application || (!application->record->queue && !application_refusal(application)))
         return NULL;
     const struct tree *current = app_object->facts.status;
     SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);

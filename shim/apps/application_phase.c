@@ -106,7 +106,7 @@ const char *application_phase(const struct application *application)
 {
     const struct job *job =
         application_count_of(application, CATEGORY_RUNNING) ? NULL : application_job(application);
-    if (application->refusal || find_rejection(application))
+    if (application_refusal(application) || find_rejection(application))
         return "Rejected";
     if (application->gang_failed ||
         (application->outcome == OUTCOME_FAILED && !is_busy(application)))
@@ -128,8 +128,8 @@ static bool has_timed_out(const struct application *application)
 char *application_describe_phase(const struct application *application, const char **reason)
 {
     const char *phase = *reason = application_phase(application);
-    if (application->refusal)
-        return xstrdup(application->refusal);
+    if (application_refusal(application))
+        return xstrdup(application_refusal(application));
     if (text_equal(phase, "Failed") && has_timed_out(application)) {
         *reason = "GangTimedOut";
         return gang_describe_failure(application);

@@ -61,6 +61,13 @@ static void cancel_timer(struct shim *shim, struct application *application)
         timer_cancel(&shim->timers, &application->progress->timer);
 }
 
+/* Returns true if that changed it. */
+static bool set_refusal(struct application *application, const char *refusal)
+{
+    return (refusal || application->progress) &&
+           text_assign(&application_progress_ensure(application)->refusal, refusal);
+}
+
 void application_unplace(struct shim *shim, struct application *application)
 {
     retire_apps(application);
@@ -68,7 +75,7 @@ void application_unplace(struct shim *shim, struct application *application)
         namespace_limit_release(shim, &application->progress->queue_limit_usage);
     application_set_record(application, &no_record);
     application_set_request(application, &no_request);
-    text_assign(&application->refusal, NULL);
+    set_refusal(application, NULL);
     cancel_timer(shim, application);
     set_follows_rules(shim, application, false);
     application_unpin(application);
@@ -140,7 +147,7 @@ static void report_waiting_pods(struct shim *shim, struct application *applicati
 void application_pin(struct shim *shim, struct application *application)
 {
     /* What runs although the rules refuse it has no queue to keep, and gets one once they agree. */
-    if (application->refusal)
+    if (application_refusal(application))
         return;
     /* Pods that already wait need the record too. */
     if (!application->pinned || application->is_marked_idle)
@@ -202,7 +209,7 @@ static void restore(struct shim *shim, struct application *application, const st
     restored.peer = record->peer;
     move_to(shim, application, &restored, true);
     restore_kueue_names(shim, application, record);
-    text_assign(&application->refusal, NULL);
+    set_refusal(application, NULL);
     application_pin(shim, application);
     application_touch_pods(shim, application);
 }
@@ -270,7 +277,7 @@ static void place(struct shim *shim, struct application *application,
     bool moved = move_to(shim, application, &record, !queue);
     bool asks_anew = request->name != application->request->name;
     application_set_request(application, request);
-    if (text_assign(&application->refusal, refusal) || asks_anew)
+    if (set_refusal(application, refusal) || asks_anew)
         application_touch_pods(shim, application);
     if (chosen.requested && (moved || asks_anew))
         announce_override(shim, application, input);
@@ -323,7 +330,7 @@ static void choose_queue(struct shim *shim, struct application *application)
     struct placement_input input = application_placement_input(shim, application, &who);
     input.requested = request.name;
     uint64_t inputs = placement_input_hash(&input, &request, application->has_bound_pod);
-    bool retries = (application->refusal || application->record->local_queue) &&
+    bool retries = (application_refusal(application) || application->record->local_queue) &&
                    application->policy_version != shim->policy_version;
     if (inputs != application->inputs || retries)
         place(shim, application, &input, &request);
@@ -381,7 +388,7 @@ void application_resolve(struct shim *shim, struct application *application)
 
     const struct namespace_object *namespace =
         application->app ? application_namespace(shim, application) : NULL;
-    if (namespace && !application->refusal)
+    if (namespace && !application_refusal(application))
         IN_CORE(shim, core_app_set_queue_quota(shim->core, application->app, application->namespace,
                                                &namespace->facts.quota));
 }

@@ -97,7 +97,8 @@ void governance_review(struct shim *shim)
 {
     SCOPED(counts_clear) struct counts changed = {0};
     SCOPED(atoms_clear) atoms_t names = {0};
-    LIST_EACH (each, &shim->store.dirty[KIND_NAMESPACE], struct namespace_object, object.dirty) {
+    WORKLIST_EACH (each, &shim->store.dirty[KIND_NAMESPACE], struct namespace_object,
+                   object.dirty) {
         atoms_add(&names, each->object.name);
         atom_t name = names.items[names.count - 1];
         bool governs = !each->object.gone && is_selected(shim, each);

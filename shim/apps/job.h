@@ -173,12 +173,13 @@ struct job {
 
     /* shim/jobs/job.c */
     int32_t priority;
-    struct application_ref app_ref;
+    atom_t application_name;         /* See job_app_ref. */
     struct application *application; /* Set for a job that is queued whole. */
     struct job_gang *gang;
     int64_t first_seen_ms;
     enum job_mode mode : 8;
     bool is_elastic : 1;
+    bool names_application : 1;   /* Its application is named after it. */
     bool is_ours : 1;             /* If it is suspended, monoq is to resume it. */
     bool is_inherited : 1;        /* Kueue had queued it, and monoq has replaced Kueue. */
     bool is_checked : 1;          /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
@@ -238,6 +239,13 @@ static inline struct job_time *job_time_ensure(struct job *job)
 static inline struct job *as_job(const struct object *object)
 {
     return object && kind_is_job(object->kind) ? (struct job *)object : NULL;
+}
+
+/* The application that it is in, or that its pods are. It has no name until the job is applied. */
+static inline struct application_ref job_app_ref(const struct job *job)
+{
+    return (struct application_ref){job->application_name,
+                                    job->names_application ? job->object.uid : NULL};
 }
 
 static inline bool job_is_active(const struct job *job)

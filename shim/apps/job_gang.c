@@ -228,7 +228,7 @@ void job_gang_touch(struct shim *shim, struct job_gang *gang)
     gang->is_active = is_active;
     gang->has_changed = true;
     application->has_changed |= application->has_groups;
-    list_append(&shim->dirty_applications, &application->dirty);
+    worklist_append(&shim->dirty_applications, &application->dirty);
 }
 
 void job_gang_touch_pods(struct shim *shim, struct job_gang *gang)

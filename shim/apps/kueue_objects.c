@@ -350,7 +350,7 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
     bool has_view = queue && queue->path && core_find_queue(shim->core, queue->path, &view);
     /* A change to one queue has all looked at. */
     uint64_t figures = has_view ? hash_figures(shim, own, &view) : 0;
-    if (figures && figures == own->current_for && !object->dirty.list)
+    if (figures && figures == own->current_for && !object->dirty.position)
         return NULL;
     SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
     if (!is_cohort)

@@ -203,7 +203,7 @@ static uint64_t hash_inheritance(const struct inheritance *owners)
         /* All of these decide a pod's application, its gang or whether it may start. */
         if (job) {
             hash += job->read_hash + 2UL * job->mode + 8UL * job->facts.hold;
-            hash_add_text(&hash, job->app_ref.name);
+            hash_add_text(&hash, job->application_name);
         }
         hash += hash_surge_facts(owners->chain[i].object);
         for (enum queue_spelling spelling = 0; spelling < QUEUE_SPELLINGS; spelling++)

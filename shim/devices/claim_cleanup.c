@@ -90,7 +90,7 @@ void claims_send(struct shim *shim)
     LIST_EACH (claim, &shim->devices->unclean_claims, struct claim_object, unclean) {
         if (!shim->cluster->room(shim->cluster))
             return;
-        if (claim->object.dirty.list || !claim_is_settled(shim, claim))
+        if (claim->object.dirty.position || !claim_is_settled(shim, claim))
             continue;
         /* The core may have placed a pod since the claim was reviewed. */
         if (is_abandoned(shim, claim))

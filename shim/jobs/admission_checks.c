@@ -36,7 +36,7 @@ const struct queue_check *checks_next(const struct shim *shim, const struct job 
 
 static const struct tree *entries_of(const struct job_workload *own)
 {
-    return own && own->seen ? own->seen->facts.checks : NULL;
+    return own && own->seen ? own->seen->facts.common->checks : NULL;
 }
 
 static bool is_in(const struct tree *entry, const char *state)

@@ -41,30 +41,31 @@ static void join_application(struct shim *shim, struct job *job)
     const struct job_set *named = VEC_FIND(set, &job->sets,
                                            set->facts.common->membership.is_named &&
                                                !set->facts.common->membership.is_spark_id);
-    atom_t name = atom_new(job->object.name), uid = atom_hold(job->object.uid);
-    struct application_ref own = {name, uid};
     if (job->stage != JOB_ADMITTED || !job->application) {
-        if (application_ref_assign(
-                &job->app_ref,
-                named && job->mode
-                    ? &(struct application_ref){named->facts.common->membership.application}
-                    : &own))
+        bool is_own = !named || !job->mode, was_own = job->names_application;
+        job->names_application = is_own;
+        if (atom_assign(&job->application_name,
+                        is_own ? job->object.name : named->facts.common->membership.application) ||
+            (is_own != was_own && job->object.uid))
             leave_application(shim, job);
     }
-    if (job->mode && !job->application) {
-        job->application =
-            application_for_ref(shim, job->object.namespace, &job->app_ref, job->facts.created_ms);
-        job->gang = job_gang_for(job->application,
-                                 &(struct owner_reference){job->object.kind, name, uid}, NULL);
-        job->gang->object = job;
-    }
-    application_ref_clear(&own);
+    if (!job->mode || job->application)
+        return;
+    struct application_ref app_ref = job_app_ref(job);
+    struct owner_reference reference = {job->object.kind, atom_new(job->object.name),
+                                        job->object.uid};
+    job->application =
+        application_for_ref(shim, job->object.namespace, &app_ref, job->facts.created_ms);
+    job->gang = job_gang_for(job->application, &reference, NULL);
+    job->gang->object = job;
+    atom_drop(reference.name);
 }
 
 static void finish(struct shim *shim, struct job *job)
 {
-    struct application *own = job->app_ref.owner_uid && !job->application
-                                  ? application_find(shim, job->object.namespace, &job->app_ref)
+    struct application_ref app_ref = job_app_ref(job);
+    struct application *own = app_ref.owner_uid && !job->application
+                                  ? application_find(shim, job->object.namespace, &app_ref)
                                   : NULL;
     if (own)
         application_note_job(shim, own, job);
@@ -134,7 +135,7 @@ static void forget(struct shim *shim, struct job *job)
     job_time_end(shim, job);
     job_clear_sets(shim, job);
     job_clear_assignments(job);
-    application_ref_clear(&job->app_ref);
+    atom_drop(job->application_name);
     drop_progress(shim, job);
 }
 

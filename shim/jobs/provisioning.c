@@ -371,7 +371,7 @@ bool provisioning_has_objects(const struct shim *shim, const struct job *job)
 
 struct workload_write provisioning_next_write(const struct shim *shim, const struct job *job)
 {
-    const struct tree *entries = job->workload->seen->facts.checks;
+    const struct tree *entries = job->workload->seen->facts.common->checks;
     bool is_reserved = job->stage == JOB_QUOTA_RESERVED;
     if (job->stage == JOB_ADMITTED || (is_reserved && !checks_answers_count(shim, job)))
         return (struct workload_write){0};

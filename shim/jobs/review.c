@@ -70,18 +70,16 @@ static struct job_spec spec_for_core(struct job *job)
     enum admission admission = job->is_checked ? ADMISSION_CHECKED : ADMISSION_IN_CHECKS;
     if (job->stage != JOB_QUOTA_RESERVED)
         admission = job->stage == JOB_ADMITTED ? ADMISSION_DONE : ADMISSION_PENDING;
-    return (struct job_spec){
-        job->object.name,
-        job->priority,
-        job->gang->created_ms,
-        admission,
-        job->stage_since_ms,
-        .disruption = {.never_preempts =
-                           VEC_ANY(set, &job->sets, set->facts.common->never_preempts),
-                       .real_created_ms = job->stage_since_ms,
-                       .backoff_until_ms = job_progress(job)->backoff_until_ms},
-        .waits_for_preferred = job->in_prefer_wait,
-        .owner = job};
+    return (struct job_spec){job->object.name,
+                             job->priority,
+                             job->gang->created_ms,
+                             admission,
+                             job->stage_since_ms,
+                             .never_preempts =
+                                 VEC_ANY(set, &job->sets, set->facts.common->never_preempts),
+                             .backoff_until_ms = job_progress(job)->backoff_until_ms,
+                             .waits_for_preferred = job->in_prefer_wait,
+                             .owner = job};
 }
 
 /* A job that waits again has no pod to tie it to its queue, so it is placed like a new one. */
@@ -133,7 +131,7 @@ static void review(struct shim *shim, struct job *job)
         job_advance_stage(shim, job);
     if (job->stage == JOB_WAITING)
         release_queue(shim, job);
-    else if (job->stage == JOB_ADMITTED && application->app && !application->refusal &&
+    else if (job->stage == JOB_ADMITTED && application->app && !application_refusal(application) &&
              !application->pinned)
         application_pin(shim, application);
     SCOPED_BUFFER struct buffer message = {0}, verdict = {0};

@@ -14,6 +14,7 @@ static void clear_common(void *value)
     atom_drop(common->deactivation);
     atom_drop(common->priority_class.name);
     tree_free(common->other_finalizers);
+    tree_free(common->checks);
 }
 
 static struct interner commons = {sizeof(struct workload_common), clear_common};
@@ -57,7 +58,7 @@ static void read_status(const struct reading *reading, struct workload_facts *wo
     common->is_reserved = condition_with(reading->status, "QuotaReserved", "True");
     common->is_finished = condition_with(reading->status, "Finished", "True");
     if (tree_first(checks))
-        workload->checks = tree_add_copy(NULL, NULL, checks);
+        common->checks = tree_add_copy(NULL, NULL, checks);
     SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
     for (const char *const *key = WORDS("conditions", "admission", "requeueState"); *key; key++)
         tree_add_copy(status, *key, tree_get(reading->status, *key));
@@ -103,7 +104,6 @@ static void clear_workload(void *facts)
     atom_drop(workload->owner_uid);
     interned_drop(&commons, workload->common);
     atom_drop(workload->status);
-    tree_free(workload->checks);
 }
 
 /* Kueue leaves finished Workloads beside an elastic job's current one. In a simulation, one that a
@@ -160,11 +160,11 @@ static bool bears_on_job(struct kueue_workload *workload)
     const struct workload_facts *facts = &workload->facts;
     const struct workload_common *common = facts->common;
     int64_t values[] = {!common->is_active, common->has_set_priority,
-                        common->has_set_priority ? common->priority : 0, facts->checks != NULL};
+                        common->has_set_priority ? common->priority : 0, common->checks != NULL};
     bool is_plain = !values[0] && !values[1] && !values[3];
     uint64_t before = workload->object.applied_hash;
     workload->object.applied_hash = is_plain ? 0 : hash_bytes(values, sizeof values);
-    return facts->checks || workload->object.applied_hash != before;
+    return common->checks || workload->object.applied_hash != before;
 }
 
 static void apply_workload(struct shim *shim, struct object *object)

@@ -24,6 +24,7 @@ struct workload_common {
     atom_t queue, deactivation;
     /* If it has Kueue's finalizer, the list of its other ones; else NULL. */
     struct tree *other_finalizers;
+    struct tree *checks; /* The status's admissionChecks, or NULL if there are none. */
     struct priority_class_ref priority_class;
     int32_t priority;
     uint32_t set_count;
@@ -44,7 +45,6 @@ struct kueue_workload {
         /* The parts of the status that monoq writes. They are kept as JSON, which is smaller than a
          * tree and is shared by Workloads that began to wait together. */
         atom_t status;
-        struct tree *checks; /* The status's admissionChecks, or NULL if there are none. */
     } facts;
     struct job *job;             /* NULL unless it is that job's Workload. */
     struct dependency *on_owner; /* Set while it has no job. */
@@ -83,10 +83,10 @@ struct job_workload {
     bool had_quota;              /* The job had a reservation when last looked at. */
     bool lost_quota;             /* It has lost a reservation that its Workload still shows. */
     bool trims_templates;        /* The API server has refused the whole templates. */
+    struct work_mark unsent;     /* In one of the two worklists of shim/jobs/workload_writer.c. */
     struct workload_progress *progress; /* NULL until workload_progress_ensure. */
 
     /* shim/jobs/workload_writer.c */
-    struct list_link unsent;
     uint64_t inputs;                  /* A hash of all that the Workload was last made from. */
     struct workload_writing *writing; /* Or NULL. */
 };

@@ -205,7 +205,7 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
     /* A job that has not been tried may be admitted at once, which saves a write. */
     if (job->stage == JOB_WAITING && !job->reason && !seen->facts.common->is_reserved)
         return NULL;
-    tree_add_copy(current, "admissionChecks", seen->facts.checks);
+    tree_add_copy(current, "admissionChecks", seen->facts.common->checks);
     if (job_has_quota(job) && job->application->record->cluster_queue &&
         workload_can_describe(job) && !workload_spec_is_locked(job))
         add_reservation(shim, &draft);

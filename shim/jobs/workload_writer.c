@@ -29,7 +29,20 @@ static bool is_urgent(const struct shim *shim, const struct job_workload *own)
 {
     return workload_progress(own)->deactivation || workload_progress(own)->readiness.timeouts ||
            workload_progress(own)->readiness.phase != PODS_UNWATCHED ||
-           (own->seen && own->seen->facts.checks) || checks_next(shim, own->job, NULL);
+           (own->seen && own->seen->facts.common->checks) || checks_next(shim, own->job, NULL);
+}
+
+static void unqueue(struct shim *shim, struct job_workload *own)
+{
+    worklist_remove(&shim->workloads.urgent, &own->unsent);
+    worklist_remove(&shim->workloads.unsent, &own->unsent);
+}
+
+static void queue_in(struct shim *shim, struct worklist *list, struct job_workload *own)
+{
+    if (!worklist_has(list, &own->unsent))
+        unqueue(shim, own);
+    worklist_append(list, &own->unsent);
 }
 
 void workload_queue(struct shim *shim, struct job_workload *own)
@@ -37,9 +50,9 @@ void workload_queue(struct shim *shim, struct job_workload *own)
     if (shim->closing || !shim->policy || shim->options.dry_run || shim->policy->leave_to_kueue)
         return;
     if (is_urgent(shim, own))
-        list_append(&shim->workloads.urgent, &own->unsent);
+        queue_in(shim, &shim->workloads.urgent, own);
     else if (!shim->options.simulated && !shim->is_diverted) /* Nothing would read it there. */
-        list_append(&shim->workloads.unsent, &own->unsent);
+        queue_in(shim, &shim->workloads.unsent, own);
 }
 
 void workload_forget_sent(struct job_workload *own)
@@ -62,7 +75,7 @@ static void end_writing(struct shim *shim, struct job_workload *own)
 
 void workload_stop_writing(struct shim *shim, struct job_workload *own)
 {
-    list_remove(&own->unsent);
+    unqueue(shim, own);
     end_writing(shim, own);
 }
 
@@ -172,7 +185,7 @@ static void on_reply(struct shim *shim, struct object *object, const struct repl
 static void send_next(struct shim *shim, struct job_workload *own)
 {
     struct object *job = &own->job->object;
-    list_remove(&own->unsent);
+    unqueue(shim, own);
     struct workload_writing *writing = own->writing;
     if (job->gone || (writing && (writing->is_in_flight ||
                                   (writing->failures && timer_is_set(&writing->retry)))))
@@ -224,14 +237,14 @@ bool workloads_send(struct shim *shim)
     struct workloads *all = &shim->workloads;
     follow_cluster(shim);
     for (size_t count = 0; all->in_flight < IN_FLIGHT_MAX && outbox_has_spare_room(shim); count++) {
-        struct job_workload *own = LIST_FIRST(all->urgent.count ? &all->urgent : &all->unsent,
-                                              struct job_workload, unsent);
+        struct job_workload *own = WORKLIST_FIRST(all->urgent.count ? &all->urgent : &all->unsent,
+                                                  struct job_workload, unsent);
         if (!own || count == COMPARED_IN_A_STEP_MAX)
             return own != NULL;
         if (all->versions[0])
             send_next(shim, own);
         else
-            list_remove(&own->unsent);
+            unqueue(shim, own);
     }
     return false;
 }

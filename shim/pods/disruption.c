@@ -74,7 +74,7 @@ static void apply_priority_class(struct shim *shim, struct object *object)
     }
     if (class->facts.opts_out || class->applied)
         store_touch_all(&shim->store, KIND_POD);
-    if (!object->dirty.next)
+    if (store_is_last_dirty(&shim->store, object))
         pod_groups_reconsider(shim);
     class->applied = class->facts.opts_out;
     template_source_apply(shim, object);

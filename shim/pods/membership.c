@@ -63,15 +63,15 @@ static struct application_ref choose(const struct shim *shim, const struct pod *
     const struct job *job = pod->is_foreign ? NULL : job_above(shim, pod);
     *is_owners = false;
     if (job && job->application)
-        return job->app_ref;
+        return job_app_ref(job);
     if (pod->facts.node && pod_record(pod)->application) {
         *is_owners = pod_record(pod)->follows_owner;
         return recorded(pod);
     }
     /* Spark gives each run an id of its own, which names no other application. */
-    if (job && job->app_ref.name && job->object.kind != KIND_JOB &&
+    if (job && job->application_name && job->object.kind != KIND_JOB &&
         (!membership->is_named || membership->is_spark_id))
-        return job->app_ref;
+        return job_app_ref(job);
     struct application_ref owners =
         follows_owner(shim, pod) ? of_owner(shim, pod) : (struct application_ref){0};
     *is_owners = owners.name != NULL;

@@ -64,7 +64,7 @@ static struct pod *owner_yet_to_join(const struct shim *shim, const struct pod *
         pod_is_controlled_by_pod(pod)
             ? owner_find(&shim->store, pod->object.namespace, &pod->facts.common->owner)
             : NULL;
-    return owner && owner->object.dirty.list && owner->progress == TO_JOIN ? owner : NULL;
+    return owner && owner->object.dirty.position && owner->progress == TO_JOIN ? owner : NULL;
 }
 
 /* The pods that control this one join first, since it follows them. Such a chain may be long or
@@ -88,7 +88,7 @@ void pod_join(struct shim *shim, struct pod *pod)
 void pod_join_again(struct shim *shim, struct pod *pod)
 {
     if (pod->progress == JOINED) {
-        list_remove(&pod->object.dirty);
+        worklist_remove(&shim->store.dirty[KIND_POD], &pod->object.dirty);
         pod->progress = TO_JOIN;
     }
     store_touch(&shim->store, &pod->object);

@@ -154,8 +154,8 @@ static bool review_dirty_pods(struct shim *shim)
 {
     bool has_news = false;
     /* A review may append more dirty pods, and this loop must reach those too. */
-    for (struct list_link *link = shim->store.dirty[KIND_POD].first; link; link = link->next)
-        has_news |= review(shim, CONTAINER_OF(link, struct pod, object.dirty));
+    WORKLIST_EACH_GROWING (pod, &shim->store.dirty[KIND_POD], struct pod, object.dirty)
+        has_news |= review(shim, pod);
     return has_news;
 }
 
@@ -167,7 +167,7 @@ void pods_review_time(struct shim *shim)
             review_dirty_pods(shim);
         countdowns_review(shim);
     } while (shim->countdowns.has_ended_run);
-    LIST_EACH (application, &shim->dirty_applications, struct application, dirty) {
+    WORKLIST_EACH (application, &shim->dirty_applications, struct application, dirty) {
         if (application->has_new_time_limit)
             gang_apply(shim, application);
         application->has_new_time_limit = false;

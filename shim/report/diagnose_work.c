@@ -143,14 +143,14 @@ static void diagnose_running_pod(struct diagnosis *diagnosis, struct shim *shim,
         add_scheduler_gone(diagnosis, shim, SEVERITY_WARNING, top, common->scheduler,
                            "it runs, but its next pod would wait for");
     /* A peer that still decides its queue may know the name. */
-    if (application && application->refusal &&
+    if (application && application_refusal(application) &&
         !(application->record->peer && !text_equal(common->scheduler, KUBE_SCHEDULER)))
         findings_add(&diagnosis->findings,
                      !pod->is_foreign || application->request->name ? SEVERITY_ERROR
                                                                     : SEVERITY_WARNING,
                      "queue", subject_of(top), act_on(diagnosis, "edit", top, ""),
                      "it runs outside all quota, and its next pod would not start: %s",
-                     application->refusal);
+                     application_refusal(application));
 }
 
 static void diagnose_pod(struct diagnosis *diagnosis, struct shim *shim, const struct pod *pod)

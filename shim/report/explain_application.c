@@ -31,8 +31,8 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
         explanation_add(explanation, title, QUEUE_LINK(record->queue),
                         "LocalQueue %s leads to ClusterQueue %s, so no placement rule applies.",
                         text_or(record->local_queue, "(unrecorded)"), record->cluster_queue);
-    else if (request->is_local_queue && application->refusal)
-        explanation_add(explanation, title, NO_LINK, "%s.", application->refusal);
+    else if (request->is_local_queue && application_refusal(application))
+        explanation_add(explanation, title, NO_LINK, "%s.", application_refusal(application));
     else if (application_has_members(application) || application_has_object(application) ||
              application_job(application))
         application_trace_placement(explanation->query->shim, application, add_rule,

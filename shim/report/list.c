@@ -34,7 +34,7 @@ void shim_each_application(const struct shim *shim, const struct visibility *vis
                            application_visitor *visit, void *context)
 {
     MAP_EACH (application, &shim->applications, struct application) {
-        if (!(application->record->queue || application->refusal) ||
+        if (!(application->record->queue || application_refusal(application)) ||
             !visibility_includes(visibility, application->namespace))
             continue;
         struct application_view view = application_view(application);

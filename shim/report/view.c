@@ -62,7 +62,8 @@ struct application_view application_view(const struct application *application)
         .name = application->name,
         .queue = application->record->queue,
         .phase = application_phase(application),
-        .message = is_jobs && !application->refusal ? job->message : application->refusal,
+        .message = is_jobs && !application_refusal(application) ? job->message
+                                                                : application_refusal(application),
         .job = job ? &job->object : NULL,
         .job_uid = job ? job->object.uid : NULL,
         .has_waiting_job = job && job_is_active(job) && job->stage != JOB_ADMITTED,
@@ -86,7 +87,7 @@ struct application_view application_view(const struct application *application)
 struct application_view application_final_view(const struct application *application)
 {
     struct application_view view = application_view(application);
-    if (!application->refusal && application->outcome != OUTCOME_FAILED)
+    if (!application_refusal(application) && application->outcome != OUTCOME_FAILED)
         view.phase = "Completed";
     return view;
 }

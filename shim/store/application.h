@@ -78,6 +78,9 @@ struct application_pods {
 struct application_progress {
     struct application *application;
     VEC(struct application_object *) app_objects;
+    /* Why no rule places the application. Its running pods are then charged to the recovery
+     * queue. */
+    char *refusal;
     uint64_t told_conflict; /* A hash of the last warning that queue labels disagree. */
     int64_t started_ms, lingers_until_ms;
     /* If this is set, all of the application's apps in the core count as one against
@@ -103,7 +106,8 @@ struct application {
     char *key;
     atom_t namespace, name, owner_uid;
     int64_t owned_since_ms; /* The creation time of the first pod of that owner that joined. */
-    struct list_link dirty;
+    struct work_mark dirty;
+    uint32_t policy_version;
     struct application_pods *pods;         /* NULL until it has had one; see application_pods. */
     struct application_progress *progress; /* NULL until application_progress_ensure. */
     struct job_gang *only_job_gang;        /* See EACH_JOB_GANG. */
@@ -111,11 +115,7 @@ struct application {
     /* See shim/apps/shared_record.h. `record->queue` is NULL while the application has no queue. */
     const struct record *record;
     const struct queue_request *request;
-    /* Why no rule places the application. Its running pods are then charged to the recovery
-     * queue. */
-    char *refusal;
     uint64_t inputs; /* A hash of what the placement rules were last given. */
-    uint64_t policy_version;
     struct app *app;
 
     bool has_bound_pod : 1;
@@ -160,6 +160,11 @@ application_progress_ensure(struct application *application)
         application->progress->application = application;
     }
     return application->progress;
+}
+
+static inline const char *application_refusal(const struct application *application)
+{
+    return application_progress(application)->refusal;
 }
 
 static inline bool application_has_object(const struct application *application)

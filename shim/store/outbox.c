@@ -223,7 +223,7 @@ void outbox_report_now(struct shim *shim, struct object *object)
     struct tree *patch = shim->store.handlers[object->kind]->compose_status(shim, object);
     /* Until our own write comes back on the watch, the object still seems to need it. Do not send
      * the same patch twice. */
-    uint64_t hash = patch ? tree_hash_without(patch, "lastTransitionTime") : 0;
+    uint32_t hash = patch ? (uint32_t)tree_hash_without(patch, "lastTransitionTime") : 0;
     if (!patch || hash == object->reported) {
         tree_free(patch);
         return;

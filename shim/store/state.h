@@ -38,7 +38,7 @@ struct shim {
     uint64_t config_hash;
     char *config_fault;    /* The first error of the latest configuration, if that was refused. */
     struct policy *policy; /* NULL until one has loaded. */
-    uint64_t policy_version;
+    uint32_t policy_version;
 
     struct timer queue_objects_timer; /* shim/config/queue_objects.c */
 
@@ -54,7 +54,7 @@ struct shim {
 
     /* shim/jobs/workload_writer.c and shim/jobs/pods_ready.c */
     struct workloads {
-        struct list urgent, unsent;
+        struct worklist urgent, unsent;
         size_t in_flight;
         size_t unready;          /* The admitted jobs whose pods are awaited. */
         const char *versions[2]; /* Of Workloads and ProvisioningRequests, as last seen. */
@@ -72,7 +72,7 @@ struct shim {
     size_t evictions_decided;
     size_t running_pods;       /* The sum over all applications. */
     int64_t deciding_since_ms; /* When this process first applied pods as the leader. */
-    struct list dirty_applications;
+    struct worklist dirty_applications;
     struct counts unpinned; /* By namespace, the applications whose queue may still change. */
 
     /* shim/store/template.c */

@@ -31,7 +31,12 @@ objects_t store_in_order(const struct store *store, enum kind kind)
 
 void store_touch(struct store *store, struct object *object)
 {
-    list_append(&store->dirty[object->kind], &object->dirty);
+    worklist_append(&store->dirty[object->kind], &object->dirty);
+}
+
+bool store_is_last_dirty(const struct store *store, const struct object *object)
+{
+    return !object->dirty.position || !worklist_next(&store->dirty[object->kind], &object->dirty);
 }
 
 static void drop(struct store *store, struct object *object)
@@ -232,7 +237,7 @@ void due_report_free(struct due_report *due)
 
 void store_settle(struct store *store, struct object *object)
 {
-    list_remove(&object->dirty);
+    worklist_remove(&store->dirty[object->kind], &object->dirty);
     if (!object->gone)
         return;
     const struct handler *handler = store->handlers[object->kind];
@@ -251,8 +256,10 @@ void store_settle(struct store *store, struct object *object)
 
 void store_clear(struct store *store)
 {
-    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         map_clear(&store->objects[kind]);
+        worklist_clear(&store->dirty[kind]);
+    }
     map_clear(&store->namespace_limits);
     requirements_table_clear(&store->sharing.requirements);
     map_clear(&store->sharing.pod_commons);

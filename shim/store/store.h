@@ -7,6 +7,7 @@
 
 #include "base/counts.h"
 #include "base/timers.h"
+#include "base/worklist.h"
 #include "shim/decode/reading.h"
 
 struct shim;
@@ -31,9 +32,9 @@ struct object {
     char *fault; /* Why the object could not be read whole, or NULL. */
     /* A handler may keep a hash here, to skip updates that change nothing. */
     uint64_t applied_hash;
-    struct list_link dirty;
+    struct work_mark dirty;
+    uint32_t reported;
     struct due_report *due_report; /* NULL unless its status is to be looked at. */
-    uint64_t reported;
 };
 
 /* Returns its resourceVersion, or NULL. The caller frees it. */
@@ -67,7 +68,7 @@ struct handler {
 struct store {
     const struct handler *const *handlers; /* Indexed by kind. */
     struct map objects[KIND_WATCHED_COUNT];
-    struct list dirty[KIND_WATCHED_COUNT];
+    struct worklist dirty[KIND_WATCHED_COUNT];
     bool complete[KIND_WATCHED_COUNT];
     /* Such a kind counts as complete; see shim/pods/unreadable.h. */
     bool unreadable[KIND_WATCHED_COUNT];
@@ -96,6 +97,8 @@ void store_list_begin(struct store *store, enum kind kind);
 void store_list_end(struct store *store, enum kind kind);
 /* Marks the object dirty, so that the next step applies it again. */
 void store_touch(struct store *store, struct object *object);
+/* Whether no other object of its kind is to be applied after this dirty one. */
+bool store_is_last_dirty(const struct store *store, const struct object *object);
 /* These mark every object of the kind as gone, or as dirty. */
 void store_drop_all(struct store *store, enum kind kind);
 void store_touch_all(struct store *store, enum kind kind);

@@ -86,7 +86,7 @@ void template_source_apply(struct shim *shim, struct object *object)
     }
     object->applied_hash = hash;
     /* Touching looks at every job, so it waits for the last of the objects that came together. */
-    if (!object->dirty.next)
+    if (store_is_last_dirty(&shim->store, object))
         touch_jobs(shim, object->kind);
 }
 

@@ -8,8 +8,8 @@
 static int64_t end_of(const struct footprint *placed)
 {
     const struct workload *gang = placed->app ? placed->app->gang : NULL;
-    return job_is(gang, ADMISSION_DONE) && !placed->disruption.leaves_by_ms
-               ? time_limit_end_ms(&gang->limit, gang->admitted_ms)
+    return job_is(gang, ADMISSION_DONE) && !placed->disruption->leaves_by_ms
+               ? time_limit_end_ms(&gang->limit, gang_progress(gang)->admitted_ms)
                : footprint_end_ms(placed);
 }
 

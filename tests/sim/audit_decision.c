@@ -44,7 +44,7 @@ static void note_reload(const struct core *core, int64_t now_ms)
 static bool was_admitted_before_reload(const struct footprint *pod)
 {
     const struct workload *gang = pod->app->gang;
-    return job_is(gang, ADMISSION_DONE) && gang->admitted_ms <= reload.at_ms;
+    return job_is(gang, ADMISSION_DONE) && gang_progress(gang)->admitted_ms <= reload.at_ms;
 }
 
 size_t audit_bindings_seen(void)
@@ -96,7 +96,7 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
                       payer->queue->spec.path);
     }
     if (quota->max_applications && !counts_get(&decision->running, pod->app) &&
-        !counts_get(&decision->running, pod->app->revision_group) &&
+        !counts_get(&decision->running, app_progress(pod->app)->revision_group) &&
         reference_running(decision->core, payer) > quota->max_applications)
         violation("%s exceeds max_applications for %s in %s", pod->name, who,
                   payer->queue->spec.path);
@@ -113,14 +113,15 @@ static const char *failure_with_right_of_way(struct core *core, const struct foo
         struct node *node;
     };
     VEC(struct spot) spots = {0};
-    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
-        bool is_replaced = unit->vacancy && unit->vacancy->service == as_pod(pod)->service;
+    EACH_UNIT (unit, core) {
+        bool is_replaced = unit_progress(unit)->vacancy &&
+                           unit_progress(unit)->vacancy->service == as_pod(pod)->service;
         bool is_overlooked =
             is_replaced || ((core_app_job(pod->app) || pod->won_ms) && unit_awaits_victims(unit));
-        is_overlooked |= pod_info_rare(as_pod(pod))->move && unit->queued_moves;
-        for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
-            VEC_PUSH(&spots, {&unit->reservations.items[i]->footprint,
-                              unit->reservations.items[i]->footprint.node});
+        is_overlooked |= pod_info_rare(as_pod(pod))->move && unit_progress(unit)->queued_moves;
+        for (size_t i = 0; is_overlooked && i < unit_reservations(unit)->count; i++)
+            VEC_PUSH(&spots, {&unit_reservations(unit)->items[i]->footprint,
+                              unit_reservations(unit)->items[i]->footprint.node});
     }
     VEC_EACH (spot, &spots) {
         list_remove(&spot->reservation->on_node);
@@ -147,8 +148,8 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
     for (const struct queue *queue = app->queue; queue; queue = queue->parent) {
         judge_limit(decision, pod, &(struct payer){queue, ACCOUNT_QUEUE}, queue->account.quota);
         struct payer payers[] = {
-            {queue, ACCOUNT_USER, app->user},
-            {queue, ACCOUNT_GROUP, account_group_of(app->queue, &app->groups)}};
+            {queue, ACCOUNT_USER, app->submitter->user},
+            {queue, ACCOUNT_GROUP, account_group_of(app->queue, &app->submitter->groups)}};
         for (size_t i = 0; i < ARRAY_COUNT(payers); i++) {
             const struct limit *limit =
                 payers[i].name ? account_limit_of(queue, payers[i].kind, payers[i].name) : NULL;
@@ -219,10 +220,13 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
     LIST_EACH (app, &core->apps, struct app, link) {
         if (app->running)
             counts_add(&decision.running,
-                       app->revision_group ? app->revision_group : (const void *)app, 1);
-        if (app->running && app->revision_group)
+                       app_progress(app)->revision_group ? app_progress(app)->revision_group
+                                                         : (const void *)app,
+                       1);
+        if (app->running && app_progress(app)->revision_group)
             counts_add(&decision.running, app, 1);
-        if (app->gang && (has_members(app, WITH_RESERVATIONS) || app->gang->started_ms))
+        if (app->gang &&
+            (has_members(app, WITH_RESERVATIONS) || gang_progress(app->gang)->started_ms))
             counts_add(&decision.started, app, 1);
         if (app->gang && is_whole(app))
             counts_add(&decision.whole, app, 1);

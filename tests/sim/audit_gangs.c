@@ -50,8 +50,9 @@ static bool lacks_only_room_or_quota(const struct core *core,
                                      const struct equivalence_class *eclass)
 {
     const struct workload *gang = as_gang(eclass_unit(eclass));
-    return gang && !gang->unit.reservations.count && !eclass->held_by &&
-           !eclass->queue->spec.traits.strict && gang->backoff_until_ms <= core->now_ms &&
+    return gang && !unit_reservations(&gang->unit)->count && !eclass->held_by &&
+           !eclass->queue->spec.traits.strict &&
+           gang_progress(gang)->backoff_until_ms <= core->now_ms &&
            (eclass->reason == WHY_NO_NODE || eclass->reason == WHY_QUOTA);
 }
 

@@ -14,7 +14,7 @@ static struct tree *nominated_before;
 static const char *holder_of(const struct footprint *placed)
 {
     const struct reservation *room = as_reservation(placed);
-    const struct vacancy *vacancy = room ? room->unit->vacancy : NULL;
+    const struct vacancy *vacancy = room ? unit_progress(room->unit)->vacancy : NULL;
     const struct pod_info *pod = room ? room->reserved_for : as_pod(placed);
     if (room && pod && tree_get(nominated_before, pod->footprint.name))
         pod = NULL;
@@ -64,18 +64,18 @@ static bool awaits_replacement(const struct core *core, const struct footprint *
     const struct scheduling_unit *unit =
         as_reservation(placed) ? as_reservation(placed)->unit : NULL;
     const struct pod_set *set = pod_set_of(placed);
-    if (unit && unit->vacancy)
-        return has_example(core, unit->vacancy, placed);
+    if (unit && unit_progress(unit)->vacancy)
+        return has_example(core, unit_progress(unit)->vacancy, placed);
     return unit && set && is_settled(placed) && set_progress(set)->losses.count &&
-           !unit->members.count && shows_its_start(as_gang(unit));
+           !unit_members(unit)->count && shows_its_start(as_gang(unit));
 }
 
 static void note_nominated(const struct core *core)
 {
     tree_free(nominated_before);
     nominated_before = tree_add_map(NULL, NULL);
-    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
-        VEC_EACH (room, &unit->reservations) {
+    EACH_UNIT (unit, core) {
+        VEC_EACH (room, unit_reservations(unit)) {
             if ((*room)->reserved_for)
                 tree_set_text(nominated_before, (*room)->reserved_for->footprint.name, "");
         }

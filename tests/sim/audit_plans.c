@@ -65,7 +65,7 @@ static bool is_filed_for(const struct shim *shim, const struct volume *volume,
 void audit_free_volumes(const struct shim *shim)
 {
     MAP_EACH (volume, &shim->store.objects[KIND_VOLUME], struct volume) {
-        if (volume->object.dirty.list || volume->object.fault || volume->facts.settled ||
+        if (volume->object.dirty.position || volume->object.fault || volume->facts.settled ||
             volume->facts.pvc)
             continue;
         VEC_EACH (node, &shim->core->nodes.sorted) {

@@ -58,7 +58,7 @@ static void compare_holdings(const struct queue *queue)
         resources_add(&staying, &sum->charge, 1);
     LIST_EACH (app, &queue->apps, struct app, in_queue) {
         EACH_PLACED (pod, app)
-            resources_add(pod->disruption.leaves_by_ms ? &leaving : &staying, charge_of(pod), -1);
+            resources_add(pod->disruption->leaves_by_ms ? &leaving : &staying, charge_of(pod), -1);
     }
     if (leaving.count || staying.count)
         violation("what %s holds differs from its recount", queue->spec.path);
@@ -116,7 +116,7 @@ void audit_state(struct core *core, const struct core_policy *policy)
                         &(struct payer){account->queue, account->kind, account->name});
     LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
         struct pod_info *pod = eclass_first(eclass);
-        if (pod->news.list == &core->incoming)
+        if (worklist_has(&core->incoming, &pod->news))
             continue;
         VEC_EACH (choice, &eclass->choices) {
             struct requirements *own = pod->footprint.requirements;

@@ -105,7 +105,7 @@ BUGS = [
         r"if \(is_replaced\(core, move\) &&", "if (move->replacement && pod->is_detached &&",
         "before its replacement is Ready"),
     Bug("a lone replica is stopped first", "core/plan/surge.c",
-        r"return pod->disruption.may_stop_first", "return true", "takes its service down"),
+        r"return pod->disruption->may_stop_first", "return true", "takes its service down"),
     Bug("a detached pod is never given back", "shim/pods/surge.c",
         r"return !core_pod_is_surging\(pod->info\)", "return false", "is left detached"),
     Bug("a restart forgets the moves", "core/cycle/checkpoint.c",

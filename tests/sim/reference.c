@@ -255,11 +255,11 @@ static void rank(const struct core *core, const struct core_policy *policy,
     struct stranding stranding = reference_stranding(core, pod, node);
     keys[LOSS] = stranding.loss;
     keys[FREE] = (double)stranding.free;
-    if (policy->binpacking || !pod->controller)
+    if (policy->binpacking || !footprint_controller(pod))
         return;
     double replicas = 0;
     LIST_EACH (other, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
-        if (other->controller != pod->controller || !other->node)
+        if (footprint_controller(other) != footprint_controller(pod) || !other->node)
             continue;
         replicas += other->node->present;
         keys[ON_NODE] += other->node == node;
@@ -291,8 +291,9 @@ static bool includes(const struct payer *payer, const struct app *app)
         queue = queue->parent;
     if (!queue || payer->kind == ACCOUNT_QUEUE)
         return queue != NULL;
-    return payer->name ==
-           (payer->kind == ACCOUNT_USER ? app->user : account_group_of(app->queue, &app->groups));
+    return payer->name == (payer->kind == ACCOUNT_USER
+                               ? app->submitter->user
+                               : account_group_of(app->queue, &app->submitter->groups));
 }
 
 void reference_add_usage(const struct core *core, const struct payer *payer,
@@ -312,10 +313,11 @@ void reference_add_usage(const struct core *core, const struct payer *payer,
 static bool is_running(const struct app *app)
 {
     EACH_PLACED (pod, app) {
-        if (as_pod(pod) && (pod->priority >= 0 || !pod->disruption.leaves_by_ms))
+        if (as_pod(pod) && (pod->priority >= 0 || !pod->disruption->leaves_by_ms))
             return true;
     }
-    return app->running && (app->pod_count || app->placed.count || app->vacancies);
+    return app->running &&
+           (app->pod_count || app_placed(app)->count || app_progress(app)->vacancies);
 }
 
 int64_t reference_running(const struct core *core, const struct payer *payer)
@@ -323,7 +325,10 @@ int64_t reference_running(const struct core *core, const struct payer *payer)
     SCOPED(counts_clear) struct counts revision_groups = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
         if (is_running(app) && includes(payer, app))
-            counts_add(&revision_groups, app->revision_group ? app->revision_group : app->name, 1);
+            counts_add(&revision_groups,
+                       app_progress(app)->revision_group ? app_progress(app)->revision_group
+                                                         : app->name,
+                       1);
     }
     return revision_groups.size;
 }

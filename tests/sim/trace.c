@@ -33,8 +33,8 @@ static void trace_footprint(const struct footprint *each)
            each->app ? each->app->queue->spec.path : "no queue", each->priority);
     VEC_EACH (entry, request_of(each))
         printf(" %s=%g", entry->name, amount_to_double(entry->amount) / AMOUNT_ONE);
-    if (each->disruption.leaves_by_ms)
-        printf(", leaves by %.0f", seconds(each->disruption.leaves_by_ms));
+    if (each->disruption->leaves_by_ms)
+        printf(", leaves by %.0f", seconds(each->disruption->leaves_by_ms));
     putchar('\n');
 }
 

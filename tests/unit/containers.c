@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/ordered.h"
 #include "base/timers.h"
+#include "base/worklist.h"
 #include "tests/unit/unit.h"
 
 enum { KEYS = 97, STEPS = 20000 };
@@ -309,7 +310,7 @@ static bool lands_in_first_slot(uint64_t key)
 {
     SCOPED(map_clear) struct map map = {0};
     map_put_bytes(&map, &key, sizeof key, &map);
-    return map.entries[0].value && map.entries[0].hash % 1024 == 0;
+    return map.entries[0].value && map.entries[0].hash < UINT32_MAX / 1024;
 }
 
 static void keys_made_to_collide_do_not_under_a_secret(void)
@@ -324,6 +325,44 @@ static void keys_made_to_collide_do_not_under_a_secret(void)
     size_t run = first_run(keys, ARRAY_COUNT(keys));
     map_set_secret((const unsigned char[MAP_SECRET_SIZE]){0});
     CU_ASSERT(run < 20);
+}
+
+struct chore {
+    struct work_mark mark;
+    struct list_link link;
+};
+
+static void a_worklist_keeps_the_order_of_a_list(void)
+{
+    struct chore chores[50] = {0};
+    struct worklist worklist = {0}, other = {0};
+    struct list list = {0};
+    bool agrees = true;
+    for (uint64_t step = 0; step < 5000; step++) {
+        uint64_t drawn = hash_bytes(&step, sizeof step);
+        struct chore *chore = &chores[drawn % ARRAY_COUNT(chores)];
+        /* It fills and drains by turns. */
+        if ((drawn >> 32) % 10 < (step / 500 % 2 ? 1 : 8)) {
+            worklist_append(&worklist, &chore->mark);
+            list_append(&list, &chore->link);
+        } else {
+            worklist_remove(&worklist, &chore->mark);
+            list_remove(&chore->link);
+        }
+        worklist_remove(&other, &chore->mark);
+        const struct chore *expected = LIST_FIRST(&list, struct chore, link);
+        WORKLIST_EACH (each, &worklist, struct chore, mark) {
+            agrees &= each == expected && worklist_has(&worklist, &each->mark);
+            expected = LIST_NEXT(expected, struct chore, link);
+        }
+        agrees &= !expected && worklist.count == list.count &&
+                  worklist.marks.count < 4 * (list.count + 1);
+    }
+    CHECK(agrees);
+    WORKLIST_EACH (each, &worklist, struct chore, mark)
+        worklist_remove(&worklist, &each->mark);
+    CHECK(!worklist.count && !worklist_next(&worklist, NULL));
+    worklist_clear(&worklist);
 }
 
 static void a_key_is_found_only_if_each_byte_matches(void)
@@ -356,6 +395,7 @@ CU_TestInfo container_tests[] = {
     TEST(timers_fire_in_order_and_only_when_due),
     TEST(timers_due_together_fire_as_they_were_set),
     TEST(a_packed_store_gives_back_what_it_was_given),
+    TEST(a_worklist_keeps_the_order_of_a_list),
     TEST(a_key_is_found_only_if_each_byte_matches),
     TEST(equal_labels_are_shared_while_any_holds_them),
     CU_TEST_INFO_NULL,
