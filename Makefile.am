@@ -55,7 +55,8 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/manual.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
-	tests/rest.py tests/history_audit.py tests/release-0.1.0 bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
+	tests/rest.py tests/history_audit.py tests/history_runs.py tests/eviction_audit.py \
+	tests/release-0.1.0 bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
 	web/page package.json package-lock.json tests/page
 
 # kubectl finds a plugin, and its completion, by these names.

@@ -1,60 +1,19 @@
-"""Judges the history of a cluster's objects, with no help from monoq.
+"""Judges the history of a cluster's objects, and takes nothing that monoq says on trust.
 
-A change is {"at": SECONDS, "deleted": BOOL, "object": OBJECT}, and they come in etcd's order. A pod
-names its queue and its work in the labels below, which monoq does not read. It asks for whole CPUs,
-and for one device by each claim. Work that is stopped whole has pods of one CPU.
+A change is {"at": SECONDS, "deleted": BOOL, "object": OBJECT}, and they come in etcd's order.
+history_runs.py says what the pods must be like.
 """
 import json
 from collections import Counter
-from dataclasses import dataclass
 from math import inf
 
 from device_manifests import GPU, held_by
+from eviction_audit import Eviction, EvictionAudit
+from history_runs import QUEUE, WORK, new_run, total
 
-QUEUE, WORK, WHOLE = "example.com/queue", "example.com/work", "example.com/whole"
-# In seconds: how old the scheduler's view may be, and by how much a write may pass an earlier one.
-LAG, OVERTAKING = 5, 1
-# How long an admitted job may take to get its pods bound, and how long any work may wait. Both
-# leave time for several faults in a row.
+# In seconds: how long an admitted job may take to get its pods bound, and how long any work may
+# wait. Both leave time for several faults in a row.
 START_MAX, WAIT_MAX = 120, 420
-
-
-@dataclass(eq=False)
-class Run:
-    """A pod, or one wait of a suspended job and the admission that ends it."""
-    name: str
-    work: str
-    queue: str
-    request: Counter  # Of each pod.
-    is_urgent: bool
-    is_whole: bool
-    created: float
-    pods: int = 1
-    node: str = None
-    started: float = inf
-    stopped: float = inf
-    ended: float = inf
-
-    def waits_until(self):
-        return min(self.started, self.ended)
-
-    def is_in(self, queue):
-        return f"{self.queue}.".startswith(f"{queue}.")
-
-
-def new_run(name, template, at, pods=1):
-    labels, spec = template["metadata"]["labels"], template["spec"]
-    request = +Counter({"cpu": int(spec["containers"][0]["resources"]["requests"]["cpu"]),
-                        GPU: len(spec.get("resourceClaims", []))})
-    return Run(name, labels[WORK], labels[QUEUE], request, "priorityClassName" in spec,
-               WHOLE in labels, at, pods)
-
-
-def total(runs):
-    amounts = Counter()
-    for run in runs:
-        amounts.update({name: amount * run.pods for name, amount in run.request.items()})
-    return amounts
 
 
 def has_condition(thing, kind):
@@ -68,8 +27,10 @@ class Audit:
         self.queues, self.findings, self.now = queues, [], 0
         self.room, self.claims, self.pods, self.jobs = {}, {}, {}, {}
         self.on_nodes, self.admissions, self.evictions, self.last_evicted = set(), [], [], {}
+        self.whole, self.event_times = {}, []
         readers = {"Node": self.read_node, "ResourceSlice": self.read_slice, "Pod": self.read_pod,
-                   "ResourceClaim": self.read_claim, "Job": self.read_job}
+                   "ResourceClaim": self.read_claim, "Job": self.read_job,
+                   "Event": self.read_event}
         for change in changes:
             self.now = change["at"]
             if reader := readers.get(change["object"]["kind"]):
@@ -106,6 +67,9 @@ class Audit:
         if metadata["uid"] not in self.pods:
             self.pods[metadata["uid"]] = new_run(metadata["name"], pod, self.now)
         run = self.pods[metadata["uid"]]
+        nominated = pod.get("status", {}).get("nominatedNodeName")
+        if nominated != run.nominated_at(self.now):
+            run.nominations.append((self.now, nominated))
         if "nodeName" in pod["spec"] and not run.node:
             run.node, run.started = pod["spec"]["nodeName"], self.now
             self.on_nodes.add(run)
@@ -138,14 +102,16 @@ class Audit:
     def read_job(self, job, is_deleted):
         name, spec = job["metadata"]["name"], job["spec"]
         is_suspended, last = spec.get("suspend", False), self.jobs.get(name)
+        record = json.loads(job["metadata"].get("annotations", {}).get("monoq.dev/admission", "{}"))
+        self.whole[spec["template"]["metadata"]["labels"][WORK]] = new_run(
+            name, spec["template"], self.now, spec["parallelism"])
         if last and not is_suspended and last.started == inf:
             last.started = self.now
-            record = job["metadata"].get("annotations", {}).get("monoq.dev/admission", "{}")
-            if json.loads(record).get("stage") != "Admitted":
+            if record.get("stage") != "Admitted":
                 self.find("job not admitted", self.now, f"{name} was resumed")
         if not last or (is_suspended and last.started < inf):
             if last:
-                last.ended = self.now
+                last.ended, last.cause = self.now, record.get("eviction", {}).get("message")
                 self.note_eviction(last)
             left = spec["parallelism"] - job.get("status", {}).get("succeeded", 0)
             self.jobs[name] = last = new_run(name, spec["template"], self.now, left)
@@ -156,79 +122,30 @@ class Audit:
         if has_condition(job, "Complete"):
             last.ended = min(last.ended, self.now)
 
+    def read_event(self, event, is_deleted):
+        if is_deleted or event.get("reportingComponent") != "monoq":
+            return
+        self.event_times.append(self.now)
+        if event["reason"] == "Preempted" and event["involvedObject"]["uid"] in self.pods:
+            self.pods[event["involvedObject"]["uid"]].cause = event["message"]
+
     def note_eviction(self, run):
-        """The pods of a gang or job count as one."""
-        if not run.is_whole or run.started > self.last_evicted.get(run.work, -inf):
-            self.evictions.append((self.now, run))
-            self.last_evicted[run.work] = self.now
+        last = self.last_evicted.get(run.work)
+        if not run.is_whole or not last or run.started > last.at:
+            last = self.last_evicted[run.work] = Eviction(self.now, [])
+            self.evictions.append(last)
+        last.runs.append(run)
 
     def is_over_max(self, path, runs):
         used = total(each for each in runs if each.is_in(path))
         return any(used[name] > most for name, most in self.queues[path]["max"].items())
 
-    def could_start(self, waiter, placed, waiting):
-        """Whether it has quota and room, even if all else that waits starts before it."""
-        if any(self.is_over_max(path, placed + waiting)
-               for path in filter(waiter.is_in, self.queues)):
-            return False
-        free = [room - total(each for each in placed if each.node == node)
-                for node, room in self.room.items()]
-        places = sum(min(room[name] // amount for name, amount in waiter.request.items())
-                     for room in free)
-        return places - total(each for each in waiting if each is not waiter)["cpu"] >= waiter.pods
-
-    def above_guarantee(self, queue, runs):
-        return (total(each for each in runs if each.queue == queue)["cpu"]
-                - self.queues[queue]["guaranteed"]["cpu"])
-
-    def displacers(self, victim, seen, near):
-        """The work that lacked room at the time `seen`, and had a right to the victim's."""
-        placed = [each for each in near if each.node and each.started <= seen <= each.ended]
-        staying = [each for each in placed if seen < min(each.stopped, each.ended)]
-        # An admitted job's pods are yet to be made.
-        waiting = [each for each in near if each.created <= seen <= each.waits_until() + (
-            0 if each.node else LAG)]
-        # Reserved room counts as a queue's usage, and shows only in who gets it.
-        reserving = [each for each in waiting if each.is_urgent or each.started <= seen + LAG]
-        borrows = self.above_guarantee(victim.queue, placed + reserving) > 0
-
-        def has_right(waiter):
-            if waiter.queue == victim.queue:
-                return waiter.is_urgent > victim.is_urgent
-            return (borrows and waiter.is_urgent >= victim.is_urgent
-                    and self.above_guarantee(waiter.queue, [*staying, waiter]) <= 0)
-        return {each for each in waiting
-                if has_right(each) and not self.could_start(each, placed, waiting)}
-
-    def beneficiaries(self, at, victim):
-        near = [each for each in (*self.pods.values(), *self.admissions)
-                if each.created <= at and each.ended >= at - LAG]
-        moments = {at, at - LAG, *(time for each in near for time in (
-            each.created, each.started, each.stopped, each.ended) if at - LAG < time < at)}
-        return [each for each in set().union(*(self.displacers(victim, seen, near)
-                                               for seen in moments))
-                if each.waits_until() >= at - OVERTAKING]
-
     def check_evictions(self):
-        """Each victim frees at least one CPU, so work needs at most one for each CPU that it asks
-        for. This matches the evictions to those CPUs."""
-        choices = [[(waiter, cpu) for waiter in self.beneficiaries(at, victim)
-                    for cpu in range(total([waiter])["cpu"])] for at, victim in self.evictions]
-        matched = {}
-
-        def match(index, tried):
-            for choice in sorted(choices[index], key=matched.__contains__):
-                if choice not in tried:
-                    tried.add(choice)
-                    if choice not in matched or match(matched[choice], tried):
-                        matched[choice] = index
-                        return True
-            return False
-        for index, (at, victim) in enumerate(self.evictions):
-            if not match(index, set()):
-                self.find("needless eviction", at, f"{victim.name} was stopped, but " + (
-                    "those who may displace it had victims enough" if choices[index]
-                    else "nothing that may displace it lacked room"))
+        audit = EvictionAudit(self)
+        for each in self.evictions:
+            if fault := audit.judge(each):
+                self.find("needless eviction", each.at,
+                          f"{each.victim.name} was stopped, but {fault}")
 
     def check_waits(self):
         """The history must go on until all work has had time to end."""
@@ -254,6 +171,8 @@ class Audit:
                 "bindings_with_devices": sum(bool(run.node and run.request[GPU]) for run in runs),
                 "admissions": sum(run.started < inf for run in self.admissions),
                 "evictions": len(self.evictions),
-                "evictions_of_gangs_and_jobs": sum(run.is_whole for _, run in self.evictions),
+                "evictions_of_gangs_and_jobs": sum(each.victim.is_whole for each in self.evictions),
+                "evictions_with_a_named_preemptor": sum(
+                    bool(each.named()) for each in self.evictions),
                 "longest_wait_s": round(max(
                     (min(run.waits_until(), self.now) - run.created for run in runs), default=0))}

@@ -47,7 +47,7 @@ struct preemption {
     bool exempt;           /* Its pods are no victims. */
     int64_t delay_ms;      /* From a pod's creation until it may reclaim. */
     int64_t trim_delay_ms; /* Above its max for this long, it is evicted down to it. 0 is never. */
-    /* A guarantee of CPU alone gives a right to accelerators, as in YuniKorn. */
+    /* A guarantee of CPU alone gives a right to accelerators. */
     bool any_guarantee_counts;
     /* In a cohort only. */
     bool newer_equal;         /* In its own queue, it displaces equal priority that came later. */

@@ -10,20 +10,22 @@ from contextlib import suppress
 
 from control_plane import collection
 from device_manifests import GPU, claim_template, device_class, from_template, gpu_node
-from history_audit import QUEUE, WHOLE, WORK, has_condition
+from eviction_audit import OVERTAKE_PATIENCE
+from history_audit import has_condition
+from history_runs import QUEUE, WHOLE, WORK
 from kueue_manifests import cluster_queue, group, kueue, preempts, via
 from manifests import (application, deployment, flatten, job, namespace, node, pod,
                        priority_class)
 from replicas import UNREACHABLE
 
 NAMESPACE, RUN_FOR = "busy", "example.com/run-for"
-QUEUES = {"root.research": {"max": {"cpu": 48, GPU: 8}},
+QUEUES = {"root.research": {"max": {"cpu": 48, GPU: 8}, "guaranteed": {"cpu": 36}},
           "root.research.a": {"max": {"cpu": 36}, "guaranteed": {"cpu": 18}},
           "root.research.b": {"max": {"cpu": 36}, "guaranteed": {"cpu": 18}},
           "root.serving": {"max": {"cpu": 24, GPU: 6}, "guaranteed": {"cpu": 12}},
           "root.q": {"max": {"cpu": 10}, "guaranteed": {"cpu": 10}}}
 CONF = f"""
-overtake_patience = "30s";
+overtake_patience = "{OVERTAKE_PATIENCE}s";
 queues = ({{ name = "research"; max = "cpu=48, {GPU}=8"; guaranteed = "cpu=36";
              preemption = {{ delay = "2s"; }};
              queues = ({{ name = "a"; max = "cpu=36"; guaranteed = "cpu=18"; }},
@@ -31,7 +33,7 @@ queues = ({{ name = "research"; max = "cpu=48, {GPU}=8"; guaranteed = "cpu=36";
           {{ name = "serving"; max = "cpu=24, {GPU}=6"; guaranteed = "cpu=12";
              preemption = {{ delay = "2s"; }}; }});
 """
-TEAMS = [path for path in QUEUES if "guaranteed" in QUEUES[path]]
+TEAMS = [path for path in QUEUES if path != "root.research"]
 KINDS = ["pod"] * 5 + ["job", "job", "gang", "service"]
 # So that an eviction is no failure of the Job.
 IGNORE_EVICTIONS = {"podFailurePolicy": {"rules": [
