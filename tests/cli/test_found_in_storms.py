@@ -1,7 +1,7 @@
 """More of what `make sim` found, each cut down to its cause."""
 from harness import Case
 from job_manifests import job_set
-from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, preempts, via
+from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, via
 from manifests import HOST, budget, deployment, job, node, priority_class, resource, template
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
