@@ -166,7 +166,9 @@ static void review(struct shim *shim, struct job *job)
         buffer_add(&message, verdict.data);
     }
     set_own_reason(shim, job, reason, message.data, is_in_line || job->stage == JOB_QUOTA_RESERVED);
-    bool holds_pods = job->stage != JOB_ADMITTED && (reason || job_is_suspended(job));
+    /* A job that has only quota has no node for its pods, even if it has slipped by the webhook. */
+    bool holds_pods = job->stage == JOB_QUOTA_RESERVED ||
+                      (job->stage != JOB_ADMITTED && (reason || job_is_suspended(job)));
     if (holds_pods != job->holds_pods) {
         job_gang_touch_pods(shim, job->gang);
         pod_group_note_job(shim, job);
