@@ -135,6 +135,9 @@ static void set_disruption(struct core *core, struct pod_info *pod, const struct
     gang_touch(core, pod->footprint.app);
     if (pod->eclass)
         outdated_note_class(core, pod->eclass);
+    /* It is not shown as about to get its quota while it may not preempt. */
+    if (pod->eclass && new->backoff_until_ms != old.backoff_until_ms)
+        outdated_note_headroom(core, pod->eclass);
     if (new->backoff_until_ms > old.backoff_until_ms && unit_awaits_victims(pod->unit))
         unit_release(core, pod->unit);
 }
