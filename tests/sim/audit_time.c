@@ -91,7 +91,7 @@ static bool is_preemption(const char *cause)
 static void audit_victim(const struct network *network, const struct tree *victim,
                          const struct tree *starts, int64_t min_run_ms)
 {
-    bool is_alone = bound_ms(victim) && name_of(victim)[0] == 'w' &&
+    bool is_alone = container_of(victim) && bound_ms(victim) && name_of(victim)[0] == 'w' &&
                     !annotation(victim, "test/gang") && !label(victim, "applicationId") &&
                     !label(victim, "job-name");
     int64_t ran_ms =
