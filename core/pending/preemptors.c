@@ -42,10 +42,18 @@ void preemptors_review(struct core *core)
     undo_to(core, mark);
 }
 
-/* A trial may have taken it as a victim, or have started it. */
-static bool is_charged(const struct preemptor *preemptor)
+/* A trial may have removed some or all of its reservations already. */
+static void try_without(struct core *core, const struct preemptor *preemptor)
 {
-    return !VEC_ANY(each, unit_reservations(preemptor->unit), (*each)->footprint.is_removed);
+    struct app *app = preemptor->unit->app;
+    if (!VEC_ANY(each, unit_reservations(preemptor->unit), (*each)->footprint.is_removed)) {
+        try_charge(core, app, &preemptor->charge, -1);
+        return;
+    }
+    VEC_EACH (each, unit_reservations(preemptor->unit)) {
+        if (!(*each)->footprint.is_removed)
+            try_charge(core, app, charge_of(&(*each)->footprint), -1);
+    }
 }
 
 bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
@@ -63,8 +71,7 @@ bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
     for (const struct preemptor *later = unit_progress(unit)->preemptor;
          !admits && (later = LIST_NEXT(later, struct preemptor, link));) {
         core->nodes.work += WORK_TO_JUDGE;
-        if (is_charged(later))
-            try_charge(core, later->unit->app, &later->charge, -1);
+        try_without(core, later);
         admits = account_admits(unit->app, request, NULL);
     }
     undo_to(core, mark);
