@@ -129,8 +129,10 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     alone |= choices_follow_gang(pod) && !is_like_others;
     /* Each pod set, and each slice, may be tied to a domain of its own. */
     const struct topology_request *topology = &pod->requirements->topology;
+    /* If a pod's victims are overdue, its reservation binds even those that are ahead of it. */
     uintptr_t flags = is_new | pod->disruption->never_preempts << 1 | pod->disruption->daemon << 2 |
-                      pod->waits_for_preferred << 3 | is_system(pod) << 4;
+                      pod->waits_for_preferred << 3 | is_system(pod) << 4 |
+                      waiting->victims_are_overdue << 5;
     uintptr_t key[] = {(uintptr_t)shape,
                        (uintptr_t)app->chain,
                        alone ? (uintptr_t)app
