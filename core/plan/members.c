@@ -27,10 +27,32 @@ static void add_members(struct plan *plan, struct footprint *pod, int64_t count)
         VEC_PUSH(&plan->members, {pod, .rank = NO_RANK, .set = set, .index = plan->members.count});
 }
 
+/* A member of the last run that is like one which waits. Others like it will come once it has gone.
+ * If they were planned at a smaller, declared size, the gang might start and fail for ever. */
+static const struct footprint *find_predecessor(const struct workload *gang,
+                                                const struct pod_set *set)
+{
+    if (gang->job || gang_has_begun(gang))
+        return NULL;
+    struct pod_info *const *waiting =
+        VEC_FIND(each, unit_members(&gang->unit), pod_set_of(&(*each)->footprint) == set);
+    if (!waiting)
+        return NULL;
+    EACH_PLACED (old, gang->unit.app) {
+        if (as_pod(old) && pod_set_of(old) == set && !old->storage &&
+            requirements_base(old->requirements) == (*waiting)->footprint.requirements)
+            return old;
+    }
+    return NULL;
+}
+
 /* What an absent member is taken to be: its declared size, or else that of a member that runs. */
 static const struct footprint *example_of(const struct workload *gang, const struct pod_set *set,
                                           struct footprint *declared)
 {
+    const struct footprint *predecessor = set->pod_template ? find_predecessor(gang, set) : NULL;
+    if (predecessor)
+        return predecessor;
     if (set->pod_template) {
         *declared = set_template_example(gang, set);
         return declared;
