@@ -41,14 +41,20 @@ static const struct failed_search *find_failure(struct core *core, const struct 
                         resources_within(&each->unmet, &own->requirements->request));
 }
 
+/* Rises with each pod that is placed, and each plan that reserves room. Both can be victims. */
+static uint64_t count_arrivals(const struct core *core)
+{
+    return core->placements + core->moves.cascade_version;
+}
+
 /* A new failure takes the place of those that it implies. */
 static void add_failure(struct core *core, struct failed_search own, const resources_t *unmet)
 {
     struct failed_searches *failed = &core->failed_searches;
     for (size_t i = failed->all.count; i-- > 0;) {
         struct failed_search *old = &failed->all.items[i];
-        if ((old->rights.at_ms &&
-             (old->rights.at_ms != core->now_ms || old->rights.placements != core->placements)) ||
+        if ((old->rights.at_ms && (old->rights.at_ms != core->now_ms ||
+                                   old->rights.placements != count_arrivals(core))) ||
             (old->requirements->nodes == own.requirements->nodes && has_same_rights(&own, old) &&
              resources_within(unmet, &old->unmet))) {
             failed_search_clear(old);
@@ -88,7 +94,7 @@ static struct eviction_rights rights_of(const struct plan *plan,
     return (struct eviction_rights){
         .at_ms = plan->core->now_ms,
         .cascade_ms = rules->cascade_ms,
-        .placements = plan->core->placements,
+        .placements = count_arrivals(plan->core),
         .reclaims = rules->reclaims,
         .flags = (uint64_t)rules->critical | (uint64_t)rules->daemon << 1 |
                  (uint64_t)rules->system << 2 |
