@@ -51,6 +51,7 @@ struct saved_app {
 struct saved_vacancy {
     const char *namespace, *service, *node; /* The node is NULL if it has only quota. */
     int64_t replicas, queued_ms, until_ms;
+    bool has_only_age; /* Its room and quota were taken, or could not be kept. */
 };
 
 /* A gang's lost member. Its pod set had `present` members left. */

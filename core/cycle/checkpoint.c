@@ -108,8 +108,9 @@ static int64_t save_cascades(const struct core *core, struct core_checkpoint *ou
 static void save_pod(const struct pod_info *pod, int64_t since_ms, struct core_checkpoint *out)
 {
     const struct app *app = pod->footprint.app;
-    /* A job's pods have won their place with it. */
-    if (app && (pod->is_job || !core_app_job(app)) &&
+    /* A job's pods have won their place with it, but for those that it has grown by. */
+    const struct pod_info *job = pod->is_job ? NULL : core_app_job(app);
+    if (app && (!job || pod->footprint.won_ms > job->footprint.won_ms) &&
         (pod->was_moved || pod->footprint.won_ms >= since_ms))
         VEC_PUSH(&out->pods, {ref_of(pod), pod->footprint.won_ms, pod_info_rare(pod)->cascade_ms,
                               pod->was_moved});

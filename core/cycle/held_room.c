@@ -53,7 +53,8 @@ void held_room_save(const struct core *core, struct core_checkpoint *out)
         VEC_PUSH(&out->vacancies,
                  {service->namespace, service->name, node ? node->name : NULL,
                   service->placed + counts_get(&earlier, service), vacancy->queued_ms,
-                  vacancy->until_ms ? vacancy->until_ms : core->now_ms + REPLACEMENT_MS});
+                  vacancy->until_ms ? vacancy->until_ms : core->now_ms + REPLACEMENT_MS,
+                  !vacancy->unit});
     }
     EACH_UNIT (unit, core) {
         if (unit->is_gang)
@@ -85,9 +86,11 @@ static void restore_vacancy(struct core *core, const struct saved_vacancy *saved
         service->placed + counts_get(nominated, service) + (int64_t)service->vacancies.count >=
             saved->replicas)
         return;
-    struct node *node = saved->node ? nodes_find(&core->nodes, saved->node) : NULL;
-    vacancy_restore(core, like, node, saved->queued_ms,
-                    MIN(saved->until_ms, core->now_ms + REPLACEMENT_MS));
+    struct vacancy *vacancy = vacancy_restore(core, like, saved->queued_ms,
+                                              MIN(saved->until_ms, core->now_ms + REPLACEMENT_MS));
+    if (!saved->has_only_age)
+        vacancy_reserve_again(core, vacancy, like,
+                              saved->node ? nodes_find(&core->nodes, saved->node) : NULL);
 }
 
 static void restore_vacancies(struct core *core, const struct core_checkpoint *checkpoint)

@@ -110,11 +110,17 @@ static struct vacancy *vacancy_new(struct core *core, const struct pod_info *pod
     return vacancy;
 }
 
-void vacancy_restore(struct core *core, const struct pod_info *like, struct node *node,
-                     int64_t queued_ms, int64_t until_ms)
+struct vacancy *vacancy_restore(struct core *core, const struct pod_info *like, int64_t queued_ms,
+                                int64_t until_ms)
 {
     struct vacancy *vacancy = vacancy_new(core, like, queued_ms);
     vacancy->until_ms = until_ms;
+    return vacancy;
+}
+
+void vacancy_reserve_again(struct core *core, struct vacancy *vacancy, const struct pod_info *like,
+                           struct node *node)
+{
     /* The volumes and devices of the pod that went are not known, so it gets none. */
     struct footprint room = like->footprint;
     room.requirements = requirements_base(room.requirements);

@@ -43,10 +43,12 @@ void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable);
 void vacancy_fill(struct core *core, struct vacancy *vacancy);
 /* Ends the vacancies whose time is up, and finds replacements for the rest. */
 void vacancies_review(struct core *core);
-/* Opens one again after a restart, with room for a pod like this one of its service. `node` is NULL
- * if it had only quota. */
-void vacancy_restore(struct core *core, const struct pod_info *like, struct node *node,
-                     int64_t queued_ms, int64_t until_ms);
+/* Opens one again after a restart, for a pod like this one of its service. */
+struct vacancy *vacancy_restore(struct core *core, const struct pod_info *like, int64_t queued_ms,
+                                int64_t until_ms);
+/* Gives it back its room. `node` is NULL if it had only quota. */
+void vacancy_reserve_again(struct core *core, struct vacancy *vacancy, const struct pod_info *like,
+                           struct node *node);
 /* The node on which it has room, or NULL. */
 const struct node *vacancy_node(const struct vacancy *vacancy);
 /* A pod may have gone while there was no leader to open a vacancy. So after a restart, a few new

@@ -78,6 +78,7 @@ static const struct column vacancy_columns[] = {
     COLUMN("replicas", NUMBER, saved_vacancy, replicas),
     COLUMN("queuedMs", NUMBER, saved_vacancy, queued_ms),
     COLUMN("untilMs", NUMBER, saved_vacancy, until_ms),
+    COLUMN("onlyAge", FLAG, saved_vacancy, has_only_age),
     {0}};
 static const struct column loss_columns[] = {COLUMN("application", TEXT, saved_loss, app),
                                              COLUMN("podSet", TEXT, saved_loss, pod_set),
