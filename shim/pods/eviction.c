@@ -92,11 +92,22 @@ void eviction_begin(struct shim *shim, const struct action *action)
     begin(shim, action, cause);
 }
 
+/* A suspension would stop such a job whatever its disruption budget says. */
+static bool is_forbidden_to_run(const struct job *job)
+{
+    atom_t reason = job_progress(job)->eviction_reason;
+    return job->facts.hold == HOLD_ON || text_equal(reason, "Deactivated") ||
+           text_equal(reason, "AdmissionCheck");
+}
+
 void eviction_begin_with_job(struct shim *shim, struct pod *pod, const char *cause)
 {
     if (pod_rare(pod)->leaves_by_ms || timer_is_set(&pod_rare(pod)->spared))
         return;
-    begin(shim, &(struct action){ACTION_EVICT, pod, .rule = EVICT_UNWANTED}, cause);
+    const struct job *job = job_of(shim, pod);
+    struct action action = {ACTION_EVICT, pod, .rule = EVICT_UNWANTED,
+                            .overrides_budget = job && is_forbidden_to_run(job)};
+    begin(shim, &action, cause);
     store_touch(&shim->store, &pod->object);
 }
 
@@ -172,6 +183,10 @@ static void on_deletion_reply(struct shim *shim, struct object *object, const st
 {
     if (is_refusal(reply))
         eviction_refused(shim, (struct pod *)object, reply->message);
+    else if (reply_ok(reply) && pod_rare((struct pod *)object)->eviction_rule == EVICT_UNWANTED)
+        outbox_event(shim, object, EVENT_WARNING, "BudgetOverridden",
+                     "The pod was deleted in spite of its disruption budget, since its job is held "
+                     "or has failed an admission check");
     else if (reply_ok(reply))
         outbox_event(shim, object, EVENT_WARNING, "BudgetOverridden",
                      "The pod runs on borrowed quota, and was deleted in spite of its disruption "

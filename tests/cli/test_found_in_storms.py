@@ -1,6 +1,6 @@
 """More of what `make sim` found, each cut down to its cause."""
 from harness import Case
-from job_manifests import job_set
+from job_manifests import job_set, volcano_job
 from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, via
 from manifests import HOST, budget, deployment, job, node, priority_class, resource, template
 
@@ -37,3 +37,12 @@ class FoundInStorms(Case):
                      f'queues = ({{ name = "default"; max = "cpu={quota}"; }});')
         self.assertEqual(len(simulate(5).starts("j")), 2)
         self.assertEqual(simulate(4).fate("j"), {"WaitingForNodes": 2})
+
+    def test_no_budget_keeps_a_held_job_that_cannot_be_suspended_running(self):
+        def work(**more):
+            each = template(labels={"app": "j"})
+            return volcano_job("j", each, each, 2, labels=WHOLE, **more)
+        report = self.simulate(node("n"), budget("j", 2), work(),
+                               work(at=100, annotations={"monoq.dev/hold": "true"}), until="200s")
+        self.assertEqual((report.starts("j"), report.nodes("j")), ([0, 0, 0], {}))
+        self.assertEqual(len(report.events("BudgetOverridden")), 2)

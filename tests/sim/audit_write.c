@@ -210,6 +210,14 @@ static bool is_late_reclaim(const struct network *network, const char *cause)
                SIM_EPOCH_MS + (scenario_note(network, "tenants") ? 2 : 5) * MINUTE_MS;
 }
 
+/* As under Kueue, no budget stands in the way of a hold, a deactivation or a check. */
+static bool may_break_budget(const struct network *network, const char *cause)
+{
+    return is_late_reclaim(network, cause) ||
+           (cause && (strstr(cause, " is held") || strstr(cause, " is deactivated") ||
+                      strstr(cause, "admission check")));
+}
+
 /* The server refuses a late deletion that would hit a new object of the same name. */
 static bool is_for_predecessor(const struct write *write, const struct tree *object)
 {
@@ -235,12 +243,12 @@ void audit_write(const struct network *network, const struct write *write)
     if (write->verb == VERB_DELETE && write->kind == KIND_POD &&
         !label(object->tree, "monoq.dev/demand") && !is_finished(object->tree) &&
         !tree_at(object->tree, "metadata.deletionTimestamp") &&
-        !is_late_reclaim(network, tree_text_at(disruption, "message")))
+        !may_break_budget(network, tree_text_at(disruption, "message")))
         violation("%s is deleted without regard to its disruption budget", write->name);
     if (text_equal(write->subresource, "binding"))
         audit_binding(network, object->tree, write->body);
     if (text_equal(write->subresource, "eviction") &&
-        !is_late_reclaim(network, annotation(write->body, "monoq.dev/cause")))
+        !may_break_budget(network, annotation(write->body, "monoq.dev/cause")))
         audit_disruption(network, write, label(object->tree, "app"), is_ready(object->tree));
     if (kind_is_job(write->kind) && write->verb == VERB_PATCH)
         audit_job_patch(network, object->tree, write);
