@@ -47,6 +47,16 @@ struct scheduling_unit *unit_for_absent(struct core *core, const struct scheduli
     return unit_reserve(core, unit_new(core, draft, like->app), like, assignment, node)->unit;
 }
 
+/* A pod that moves may have been planned on a device that it has now, if both nodes reach that. */
+static void inherit_devices(struct core *core, struct reservation *room, struct pod_info *pod,
+                            const struct node *node)
+{
+    size_t mark = undo_mark(core);
+    try_remove(core, &pod->footprint, REMOVE_ONLY);
+    footprint_choose_devices(core, &room->footprint, room->footprint.requirements, node);
+    undo_to(core, mark);
+}
+
 struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit,
                                  const struct footprint *like, struct requirements *assignment,
                                  struct node *node)
@@ -59,6 +69,9 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
     VEC_PUSH(&unit->progress->reservations, made);
     allocations_set(&made->footprint.allocations, like->allocations);
     footprint_choose_devices(core, &made->footprint, assignment, node);
+    if (!made->footprint.allocations && as_pod(like) && like->allocations && like->node &&
+        !like->is_removed)
+        inherit_devices(core, made, as_pod(like), node);
     footprint_occupy(core, &made->footprint, node);
     return made;
 }

@@ -71,6 +71,14 @@ class Plans(Case):
                                task("picky", "large", at=900), conf=conf)
         self.assertFates(report, web=RUNS, picky="Unschedulable")
 
+    def test_a_pod_that_moves_keeps_a_device_that_every_node_reaches(self):
+        report = self.simulate(
+            node("a", 8), node("b", 8, at=5), resource_slice("net", devices(1), reach=EVERYWHERE),
+            deployment("web", 1, annotations={"monoq.dev/movable": "true"}, **from_template("1")),
+            pod("rock", 5, nodeName="b", at=6), task("rival", 1, at=7),
+            conf='rebalance = { pack = "cpu=40"; };')
+        self.assertEqual((report.nodes("web"), report.starts("rival")), ({"b": 1}, []))
+
     def test_a_service_keeps_its_device_through_a_rollout(self):
         def web(image, **more):
             return deployment("web", 1, spec={"strategy": {"type": "Recreate"}}, **more,
