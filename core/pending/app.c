@@ -139,11 +139,13 @@ void app_set_running(struct core *core, struct app *app, bool running)
     core->plans_outdated |= chain_counts_applications(app->chain);
 }
 
+/* Filler has a place only while it runs. */
 void apps_restore_running(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         if (!app->running &&
-            LIST_ANY(pod, &app->waiting, struct footprint, in_app, pod->disruption->has_started) &&
+            LIST_ANY(pod, &app->waiting, struct footprint, in_app,
+                     pod->disruption->has_started && pod->priority >= 0) &&
             account_has_place(app)) {
             app->has_run = true;
             app_set_running(core, app, true);
