@@ -86,7 +86,6 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     unit_forget(core, pod);
     core->plans_outdated = plans_outdated;
     pod_info_set_news(core, pod, NULL);
-    pod->footprint.waits_for_preferred = false;
     time_limit_start(&pod->footprint.limit, core->now_ms);
     footprint_choose_devices(core, &pod->footprint, assignment, node);
     footprint_occupy(core, &pod->footprint, node);
@@ -227,8 +226,9 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
            own->storage == spec->storage && own->pod_set == spec->pod_set &&
            own->rank == (spec->has_rank ? spec->rank : NO_RANK) &&
            footprint_controller(own) == spec->controller && own->priority == spec->priority &&
-           (own->node || (own->waits_for_preferred == spec->waits_for_preferred &&
-                          own->disruption->never_preempts == spec->disruption.never_preempts)) &&
+           /* One that was bound during its wait still has its preferences as required terms. */
+           own->waits_for_preferred == (spec->waits_for_preferred && !spec->node) &&
+           (own->node || own->disruption->never_preempts == spec->disruption.never_preempts) &&
            own->created_ms == spec->created_ms && own->terminating == spec->terminating &&
            own->disruption->daemon == spec->disruption.daemon &&
            own->disruption->in_system_namespace == spec->disruption.in_system_namespace &&
