@@ -182,6 +182,9 @@ static bool should_run(const struct countdown *countdown)
     const struct job *job = countdown->job;
     if (!job)
         return countdown->running || countdown_has_started(countdown);
+    /* An ended job may get more pods, and its record is no longer written, so its stop stands. */
+    if (job->facts.ending && countdown_has_started(countdown) && !countdown->terms.deadline_ms)
+        return true;
     return job->stage == JOB_ADMITTED ||
            (countdown->running && !(job->mode == JOB_PODLESS && job_is_active(job)));
 }
@@ -364,7 +367,9 @@ static void review(struct shim *shim, struct countdown *countdown)
     const struct time_record *state = &countdown->state;
     const struct job *job = countdown->job;
     countdown_update(shim, countdown);
-    if (state->is_over || is_overtaken(countdown))
+    if (state->is_over || is_overtaken(countdown) ||
+        (job && job->facts.ending && !countdown->members.count &&
+         !has_met_deadline(shim, countdown)))
         return;
     /* A job that has ended may still have pods, but its terms are no longer read. */
     if (state->since_ms && wanted_stop_ms(countdown) > state->stops_at_ms &&

@@ -1,8 +1,9 @@
 """More of what `make sim` found, each cut down to its cause."""
 from harness import Case
-from job_manifests import job_set, volcano_job
+from job_manifests import job_set, ray_job, volcano_job
 from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, via
-from manifests import HOST, budget, deployment, job, node, priority_class, resource, template
+from manifests import (HOST, budget, deployment, job, node, prefers, priority_class, resource,
+                       restart, template)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 WHOLE = {"monoq.dev/gang": "true"}
@@ -46,3 +47,19 @@ class FoundInStorms(Case):
                                work(at=100, annotations={"monoq.dev/hold": "true"}), until="200s")
         self.assertEqual((report.starts("j"), report.nodes("j")), ([0, 0, 0], {}))
         self.assertEqual(len(report.events("BudgetOverridden")), 2)
+
+    def test_a_preference_that_was_waited_for_is_no_requirement_once_the_pod_runs(self):
+        report = self.simulate(
+            node("a", 4, {"pool": "spot"}), node("a", 4, at=600), node("b", 4),
+            deployment("d", 1, affinity=prefers("pool", spot=1),
+                       annotations={"monoq.dev/prefer-wait": "1m"}),
+            conf="rebalance = { return_to_preferred = true; };", until="20m")
+        self.assertEqual((report.nodes("d"), report.evictions()), ({"a": 1}, 0))
+
+    def test_the_cluster_that_an_ended_ray_job_leaves_gets_no_pods_after_its_limit(self):
+        work = [node("a", delete_at=150), node("b", at=1000),
+                ray_job("j", template(run_for=100), template(), 1, labels={"monoq.dev/queue": "a"},
+                        annotations={"monoq.dev/time-limit": "10m"},
+                        spec={"shutdownAfterJobFinishes": False})]
+        for more in [], restart(800):
+            self.assertLess(max(self.simulate(work, more, until="20m").starts("j")), 600)
