@@ -8,8 +8,8 @@ import subprocess
 import sys
 from collections import namedtuple
 
-from manifests import (HOST, REQUIRED, ZONE, application, config_map, deployment, flatten, node,
-                       pod, prefers, priority_class)
+from manifests import (HOST, REQUIRED, ZONE, application, config_map, deployment, flatten, job,
+                       node, pod, prefers, priority_class)
 
 PASS, TRIAL, REBALANCING = 2_000_000, 4_000_000, 8_000_000
 # What one try costs, and a step of a backlog: much less than a try for each pod that waits.
@@ -66,6 +66,15 @@ def busy(conf):
                  container=unlike_requests(1 + i * 7 % 300 / 100, i)) for i in range(3000)]]
 
 
+def jobs_beyond_quota():
+    """600 unlike jobs wait for quota that is in use for good, and a pod ends every second."""
+    return [node("n", 100), config_map('queues = ({ name = "q"; max = "cpu=20"; });'),
+            pod("stays", 10, queue="q"),
+            [job(f"j{i}", 1, at=1 + i // 5, queue="q", own_labels={"monoq.dev/gang": "true"},
+                 container=unlike_requests(15, i)) for i in range(600)],
+            [pod(f"p{i}", at=i, run_for=1, queue="q") for i in range(200)]]
+
+
 def huge_gang():
     """Each group needs a node for each member, and together they need one node too many."""
     apart = {"podAntiAffinity": {REQUIRED: [
@@ -93,6 +102,7 @@ FLOODS = [Flood("pods that need others moved", need_moves, DECIDING, 4 * PASS, P
                 3000 * TRY, BUSY),
           Flood("a backlog for quota", lambda: busy('queues = ({ name = "q"; max = "cpu=300"; });'),
                 DECIDING, 3000 * TRY, BUSY),
+          Flood("jobs that are beyond their quota", jobs_beyond_quota, DECIDING, 600 * TRY, 1500),
           Flood("a gang that almost fits", huge_gang, DECIDING, TRIAL, PASS + TRIAL),
           Flood("pods that would move", need_rebalancing, DECIDING, REBALANCING,
                 PASS + REBALANCING)]
