@@ -10,9 +10,15 @@ static char *family_key(bool controls, const char *api_version, const char *kind
                         const char *namespace, const char *name)
 {
     const char *slash = strchr(text_or(api_version, ""), '/');
-    return xasprintf("%s%.*s/%s/%s/%s", controls ? "" : "~", slash ? (int)(slash - api_version) : 0,
-                     text_or(api_version, ""), text_or(kind, ""), text_or(namespace, ""),
-                     text_or(name, ""));
+    const char *parts[] = {kind, namespace, name};
+    struct buffer key = {0};
+    buffer_add(&key, controls ? "" : "~");
+    buffer_append(&key, api_version, slash ? (size_t)(slash - api_version) : 0);
+    for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
+        buffer_append(&key, "/", 1);
+        buffer_add(&key, text_or(parts[i], ""));
+    }
+    return buffer_take(&key);
 }
 
 static const char *uid_of(const struct entry *entry)

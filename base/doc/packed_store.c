@@ -7,7 +7,8 @@
 #include "base/shared.h"
 #include "base/vec.h"
 
-enum { OPEN_MAX = 16, OPENINGS_MAX = 8, BRANCH_DEPTH = 2 };
+/* A pod changes several times as it starts, and many start together. */
+enum { OPEN_MAX = 256, OPENINGS_MAX = 8, BRANCH_DEPTH = 2 };
 
 enum tag {
     TAG_KIND = 7,

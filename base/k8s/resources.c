@@ -41,6 +41,13 @@ void resources_add(resources_t *set, const resources_t *other, int times)
             break;
         set->items[i].amount = sum;
     }
+    /* The first sum is a copy, and needs no search for each name's place. */
+    if (!set->count && times) {
+        VEC_RESERVE(set, other->count);
+        for (; i < other->count && other->items[i].amount; i++)
+            set->items[set->count++] =
+                (struct resource){atom_hold(other->items[i].name), other->items[i].amount * times};
+    }
     for (; i < other->count; i++) {
         struct resource *entry = entry_for(set, other->items[i].name);
         entry->amount += other->items[i].amount * times;
@@ -138,9 +145,10 @@ void resources_set_flavored(resources_t *set, const char *name, const char *flav
 
 bool resource_is_bytes(const char *name)
 {
-    SCOPED_TEXT char *kind = resource_kind(name);
-    return text_equal(kind, "memory") || text_ends(kind, "storage") ||
-           text_starts(kind, "hugepages-");
+    size_t size = (size_t)resource_kind_size(name), end = strlen("storage");
+    return (size == strlen("memory") && text_starts(name, "memory")) ||
+           (size >= end && text_starts(name + size - end, "storage")) ||
+           text_starts(name, "hugepages-");
 }
 
 struct quantity_text resource_format(const char *name, amount_t amount)

@@ -11,6 +11,8 @@ void *store_find(const struct store *store, enum kind kind, const char *namespac
 {
     if (!name || !store->objects[kind].count)
         return NULL;
+    if (text_is_empty(namespace))
+        return map_get(&store->objects[kind], name);
     SCOPED_TEXT char *key = object_key(namespace, name);
     return map_get(&store->objects[kind], key);
 }

@@ -251,7 +251,7 @@ static void timers_due_together_fire_as_they_were_set(void)
 
 static void a_packed_store_gives_back_what_it_was_given(void)
 {
-    enum { COUNT = 100 };
+    enum { COUNT = 600 };
     static const char text[] = "a: {b: [1, true, ~, {}], n: %d}\n\nc:\n  d:\n    e: |\n      x\n";
     struct packed_store packed_store = {0};
     struct packed_tree each[COUNT] = {0};
