@@ -259,12 +259,14 @@ static bool fails_again(struct core *core, struct equivalence_class *eclass)
         return true;
     if (eclass->reason != WHY_NO_NODE)
         return false;
-    bool may_take = core->policy->moves.rules[MOVE_MAKE_ROOM].on;
+    bool may_take = core->policy->moves.rules[MOVE_MAKE_ROOM].on, may_evict = false;
     VEC_EACH (need, &unit_failure(eclass->head->unit)->shortfall.needs) {
         struct preemption_rules rules =
             preemption_rules_of(core, eclass->head, &need->request, true);
-        may_take |= rules.reclaims_at_ms != NEVER || preemption_may_matter(core, &rules);
+        may_take |= rules.reclaims_at_ms != NEVER;
+        may_evict |= preemption_may_matter(core, &rules);
     }
+    may_take = may_take || (may_evict && !shortfall_forgoes_victims(core, eclass->head));
     return shortfall_of_room_remains(core, eclass, may_take);
 }
 

@@ -4,6 +4,7 @@
 #include "core/cycle/failed_searches.h"
 #include "core/cycle/loans.h"
 #include "core/pending/anchors.h"
+#include "core/pending/ends.h"
 #include "core/pending/preemptors.h"
 #include "core/pending/unit_waitlist.h"
 
@@ -177,17 +178,20 @@ static bool is_kept_for_others(struct core *core, const struct shortfall *shortf
            is_refused(core, shortfall, leader, request, &(struct refusal){0});
 }
 
+static bool is_beyond_victims(struct core *core, const struct shortfall *shortfall,
+                              const struct pod_info *leader)
+{
+    refresh_bounds(core, shortfall->bounds, leader);
+    return VEC_ALL(need, &shortfall->needs,
+                   takes_only_free(shortfall->bounds, &need->request) ||
+                       is_out_of_reach(core, shortfall->bounds, leader, &need->request) ||
+                       is_kept_for_others(core, shortfall, leader, &need->request));
+}
+
 bool shortfall_is_beyond_victims(struct plan *plan)
 {
     const struct shortfall *shortfall = list_needs(plan);
-    if (!shortfall)
-        return false;
-    refresh_bounds(plan->core, shortfall->bounds, plan->leader);
-    return VEC_ALL(
-        need, &shortfall->needs,
-        takes_only_free(shortfall->bounds, &need->request) ||
-            is_out_of_reach(plan->core, shortfall->bounds, plan->leader, &need->request) ||
-            is_kept_for_others(plan->core, shortfall, plan->leader, &need->request));
+    return shortfall && is_beyond_victims(plan->core, shortfall, plan->leader);
 }
 
 /* If nothing has changed since, a timer has brought it here, and that may be its own. */
@@ -200,6 +204,14 @@ static bool search_must_wait(struct core *core, const struct app *app,
     bool is_owed = VEC_ANY(need, &shortfall->needs, advance_is_guaranteed(app, &need->request));
     int doublings = is_owed ? 0 : MIN(shortfall->failed_searches - 1, SEARCH_DOUBLINGS_MAX);
     return !core_wait_until(core, shortfall->searched_ms + (SEARCH_EVERY_MS << doublings));
+}
+
+bool shortfall_forgoes_victims(struct core *core, const struct pod_info *leader)
+{
+    const struct shortfall *shortfall = &unit_failure(leader->unit)->shortfall;
+    return shortfall->lacked == LACKED_ROOM &&
+           (is_beyond_victims(core, shortfall, leader) ||
+            search_must_wait(core, leader->footprint.app, shortfall));
 }
 
 bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_class *eclass)
@@ -235,12 +247,23 @@ bool shortfall_awaits_search(struct core *core, struct equivalence_class *eclass
     return true;
 }
 
+static bool has_quota_beside(struct core *core, const struct pod_info *leader,
+                             const resources_t *request, struct refusal *refusal, uint64_t advances)
+{
+    int64_t end_ms = waiter_end_ms(leader, core->now_ms);
+    struct placing placing = {core, &leader->footprint,
+                              .binding =
+                                  advances_binding_among(core, leader, request, end_ms, advances)};
+    return place_has_quota(&placing, request, refusal);
+}
+
+/* The reservations that refused it last are the likeliest to do so again. */
 static bool has_quota(struct core *core, const struct pod_info *leader, const resources_t *request,
                       struct refusal *refusal)
 {
-    struct placing placing = {core, &leader->footprint,
-                              .binding = place_binding(core, leader, request)};
-    return place_has_quota(&placing, request, refusal);
+    uint64_t last = leader->eclass ? leader->eclass->held_by : 0;
+    return (!last || has_quota_beside(core, leader, request, refusal, last)) &&
+           has_quota_beside(core, leader, request, refusal, ~last);
 }
 
 /* Whether advance reservations would keep the quota even with the pods gone that are stopping. */

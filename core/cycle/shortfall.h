@@ -22,6 +22,8 @@ bool shortfall_is_beyond_victims(struct plan *plan);
  * victims leave room in the right places, and a busy cluster changes more often than all its gangs
  * can be searched for. */
 bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_class *eclass);
+/* Whether a gang that lacked only nodes would make no such search now. */
+bool shortfall_forgoes_victims(struct core *core, const struct pod_info *leader);
 /* Whether quota refuses the class's first, and its next search for victims is not due yet. */
 bool shortfall_awaits_search(struct core *core, struct equivalence_class *eclass);
 /* Whether a plan for the class's first would fail for quota, as its last did. The class's `refusal`

@@ -33,10 +33,11 @@ static void lay_out(struct layout *layout, const struct nodes *nodes)
             VEC_PUSH(&all, one);
     }
     VEC_SORT(&all, compare_located);
-    layout->nodes.count = layout->values.count = 0;
+    layout->nodes.count = layout->slots.count = layout->values.count = 0;
     VEC_RESERVE(&layout->values, 1);
     VEC_EACH (each, &all) {
         VEC_PUSH(&layout->nodes, each->node);
+        VEC_PUSH(&layout->slots, each->node->slot);
         for (size_t i = 0; i < levels->count; i++)
             VEC_PUSH(&layout->values, each->values[i]);
     }
@@ -60,6 +61,7 @@ static void layout_clear(struct layout *layout)
 {
     levels_drop(&layout->levels);
     VEC_CLEAR(&layout->nodes);
+    VEC_CLEAR(&layout->slots);
     VEC_CLEAR(&layout->values);
 }
 
@@ -123,11 +125,17 @@ static int64_t count_room(const struct room_bound *bound, bool is_empty)
     struct nodes *nodes = bound->shape->nodes;
     const struct layout *layout = layout_for(nodes, &bound->levels);
     int64_t most = 0, room = 0;
+    SCOPED(bitmap_clear) struct bitmap full = {0};
+    if (!is_empty)
+        node_index_find_full(nodes, &bound->shape->requirements->request, &full);
+    const atom_t *domain = layout_values(layout, 0);
     nodes->work += (uint64_t)layout->nodes.count * WORK_TO_JUDGE;
     for (size_t i = 0; i < layout->nodes.count; i++) {
-        if (i && memcmp(layout_values(layout, i - 1), layout_values(layout, i),
-                        bound->levels.count * sizeof(atom_t)) != 0)
+        if (bitmap_has(&full, layout->slots.items[i]))
+            continue;
+        if (memcmp(domain, layout_values(layout, i), bound->levels.count * sizeof(atom_t)) != 0)
             room = 0;
+        domain = layout_values(layout, i);
         room += room_on(bound->shape, layout->nodes.items[i], is_empty);
         most = MAX(most, room);
     }

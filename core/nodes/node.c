@@ -105,9 +105,9 @@ static void add_node_pod(struct node *node, const struct footprint *pod)
 
 const node_pods_t *node_pods_by_age(struct node *node)
 {
-    if (node->node_pods_at == node->changed_at)
+    if (node->node_pods_contents == node->contents)
         return &node->node_pods;
-    node->node_pods_at = node->changed_at;
+    node->node_pods_contents = node->contents;
     node->node_pods.count = 0;
     EACH_ON_NODE (footprint, node) {
         if (!footprint->is_removed)

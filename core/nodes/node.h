@@ -34,7 +34,10 @@ struct node {
     resources_t reserved; /* The part of `used` that is reservations. */
     spares_t spares;
     node_pods_t node_pods;
-    uint64_t changed_at, node_pods_at; /* By the nodes' `change_clock`. */
+    uint64_t changed_at; /* By the nodes' `change_clock`. */
+    /* A hash of what is charged to it. Trials change most nodes only in ways that they did before.
+     */
+    uint64_t contents, node_pods_contents;
     VEC(const struct host_port *) ports;
     struct counts volumes, volumes_per_driver;
     resources_t extended; /* What its pods ask of the extended resources that classes supply. */

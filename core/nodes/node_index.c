@@ -384,10 +384,10 @@ void node_index_find_full(struct nodes *nodes, const resources_t *request, struc
     translate(index, request, &wanted);
     for (size_t i = 0; index->current && i < index->block_count; i++) {
         const struct index_block *block = &index->blocks[i];
-        for (size_t at = 0; at < BLOCK_SIZE; at++) {
-            if (!has_room(&wanted, block, at))
-                bitmap_add(full, i * BLOCK_SIZE + at);
-        }
+        uint64_t lacking = 0;
+        for (size_t column = 0; ~lacking && column < wanted.count; column++)
+            lacking |= slots_lacking(block, wanted.columns[column], wanted.wanted[column]);
+        VEC_PUSH(&full->words, lacking);
     }
 }
 

@@ -79,7 +79,7 @@ struct node *node_index_search(struct nodes *nodes, const struct node_query *que
 bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
                            const resources_t *request, failure_counts_t *failures,
                            struct bitmap *roomy);
-/* Adds to `full` the slots that lack room for the request, as far as the index knows. O(nodes),
- * with a look at only those that have changed. */
+/* Fills the empty `full` with the slots that lack room for the request, as far as the index knows.
+ * O(nodes), with a look at only those that have changed. */
 void node_index_find_full(struct nodes *nodes, const resources_t *request, struct bitmap *full);
 void node_index_clear(struct node_index *index);

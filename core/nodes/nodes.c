@@ -162,6 +162,8 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
     struct node *node = footprint->node;
     nodes->work += WORK_TO_CHARGE;
     nodes_note_change(nodes, node);
+    uint64_t identity[] = {footprint->serial, (uintptr_t)footprint->requirements};
+    node->contents += (uint64_t)sign * hash_bytes(identity, sizeof identity);
     resources_add(&node->used, request_of(footprint), sign);
     spares_charge(&node->spares, footprint->awaited_by, request_of(footprint), sign);
     VEC_EACH (presumed, &nodes->presumed) {
@@ -187,6 +189,7 @@ void nodes_charge_room(struct nodes *nodes, struct node *node, const resources_t
 {
     nodes->work += WORK_TO_CHARGE;
     nodes_note_change(nodes, node);
+    node->contents += hash_bytes(&node->changed_at, sizeof node->changed_at);
     resources_add(&node->used, amount, sign);
     node_index_update(&nodes->index, node);
     packing_touch(&nodes->packing, node);

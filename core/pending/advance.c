@@ -74,7 +74,7 @@ static bool outranks(const struct core *core, const struct advance *advance,
 }
 
 static struct binding find_binding(const struct core *core, const struct rival *rival,
-                                   int64_t end_ms)
+                                   int64_t end_ms, uint64_t among)
 {
     struct binding binding = {0};
     const struct pod_info *pod = rival->pod;
@@ -85,7 +85,8 @@ static struct binding find_binding(const struct core *core, const struct rival *
         const struct advance_terms *terms = &advance->terms;
         if (advance == pod_info_rare(pod)->advance)
             break;
-        if ((end_ms != NEVER && terms->start_ms != NEVER && end_ms <= terms->start_ms) ||
+        if (!(advance->bit & among) ||
+            (end_ms != NEVER && terms->start_ms != NEVER && end_ms <= terms->start_ms) ||
             !outranks(core, advance, rival))
             continue;
         if (!rival_is_guaranteed(advance, rival) ||
@@ -100,20 +101,26 @@ static struct binding find_binding(const struct core *core, const struct rival *
 struct binding advances_binding(const struct core *core, const struct pod_info *pod,
                                 const resources_t *charge, int64_t end_ms)
 {
+    return advances_binding_among(core, pod, charge, end_ms, UINT64_MAX);
+}
+
+struct binding advances_binding_among(const struct core *core, const struct pod_info *pod,
+                                      const resources_t *charge, int64_t end_ms, uint64_t among)
+{
     if (!core->advances.all.count || advances_exempt(pod))
         return (struct binding){0};
     struct rival rival = {pod, charge, advance_is_guaranteed(pod->footprint.app, charge)};
     if (rival.is_guaranteed)
         rival.accelerator = accelerator_guarantee_of(core, pod->footprint.app->queue, charge);
-    return find_binding(core, &rival, end_ms);
+    return find_binding(core, &rival, end_ms, among);
 }
 
 struct binding advances_binding_from(const struct core *core, const struct pod_info *pod,
                                      bool may_be_guaranteed)
 {
-    return advances_exempt(pod)
-               ? (struct binding){0}
-               : find_binding(core, &(struct rival){pod, NULL, may_be_guaranteed}, NEVER);
+    return advances_exempt(pod) ? (struct binding){0}
+                                : find_binding(core, &(struct rival){pod, NULL, may_be_guaranteed},
+                                               NEVER, UINT64_MAX);
 }
 
 void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits)

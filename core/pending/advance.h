@@ -80,6 +80,9 @@ struct binding {
  * `end_ms`. O(reservations). */
 struct binding advances_binding(const struct core *core, const struct pod_info *pod,
                                 const resources_t *charge, int64_t end_ms);
+/* The same, of only some reservations. */
+struct binding advances_binding_among(const struct core *core, const struct pod_info *pod,
+                                      const resources_t *charge, int64_t end_ms, uint64_t among);
 /* Those that bind the pod and all behind it in its line that have its priority, whatever their
  * size, unless they have a time limit or a reservation of their own. */
 struct binding advances_binding_from(const struct core *core, const struct pod_info *pod,

@@ -131,16 +131,21 @@ void footprint_choose_devices(struct core *core, struct footprint *footprint,
     footprint->allocations = allocator_choose(&core->nodes, requirements, node);
 }
 
+void footprint_charge_quota(struct core *core, const struct footprint *like, int times)
+{
+    const struct reservation *reservation = as_reservation(like);
+    if (!times || !like->app || (reservation && reservation->is_unpaid))
+        return;
+    account_charge(like->app, charge_of(like), times);
+    for (size_t i = 0; core->advances.bits && i < like->app->chain->accounts.count; i++)
+        spares_charge(&like->app->chain->accounts.items[i]->spares, like->awaited_by,
+                      charge_of(like), times);
+}
+
 void footprint_charge(struct core *core, const struct footprint *footprint, int sign)
 {
-    const struct reservation *reservation = as_reservation(footprint);
     nodes_charge(&core->nodes, footprint, sign);
-    if (!footprint->app || (reservation && reservation->is_unpaid))
-        return;
-    account_charge(footprint->app, charge_of(footprint), sign);
-    for (size_t i = 0; core->advances.bits && i < footprint->app->chain->accounts.count; i++)
-        spares_charge(&footprint->app->chain->accounts.items[i]->spares, footprint->awaited_by,
-                      charge_of(footprint), sign);
+    footprint_charge_quota(core, footprint, sign);
 }
 
 static void charge_for_real(struct core *core, const struct footprint *footprint, int sign)

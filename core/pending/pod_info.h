@@ -102,6 +102,8 @@ void footprint_choose_devices(struct core *core, struct footprint *footprint,
                               const struct requirements *requirements, const struct node *node);
 /* Adds or, with -1, removes what it takes of its node and of quota. Nobody is woken. */
 void footprint_charge(struct core *core, const struct footprint *footprint, int sign);
+/* Only the quota, for so many footprints like this one. */
+void footprint_charge_quota(struct core *core, const struct footprint *like, int times);
 /* These put it on a node and take it off for real, and wake those whom that concerns. */
 void footprint_occupy(struct core *core, struct footprint *footprint, struct node *node);
 void footprint_vacate(struct core *core, struct footprint *footprint);

@@ -24,7 +24,10 @@ struct undo_entry {
         const resources_t *amount;
         int64_t pods, bytes;
     };
-    size_t size;
+    union {
+        size_t size;
+        int payers; /* For how many footprints a removal gives back quota. */
+    };
 };
 
 size_t undo_mark(const struct core *core)
@@ -32,10 +35,12 @@ size_t undo_mark(const struct core *core)
     return core->undo.count;
 }
 
-static void set_removed(struct core *core, struct footprint *footprint, enum removal how, int sign)
+static void set_removed(struct core *core, struct footprint *footprint, enum removal how, int sign,
+                        int payers)
 {
     footprint->is_removed = sign > 0;
-    footprint_charge(core, footprint, -sign);
+    nodes_charge(&core->nodes, footprint, -sign);
+    footprint_charge_quota(core, footprint, -sign * payers);
     /* What holds an unused claim's devices is in no namespace, and so under no budget. */
     if (how != REMOVE_ONLY && footprint->namespace)
         budgets_draw(&core->budgets, footprint, sign);
@@ -45,14 +50,37 @@ static void set_removed(struct core *core, struct footprint *footprint, enum rem
 
 void try_remove(struct core *core, struct footprint *footprint, enum removal how)
 {
-    VEC_PUSH(&core->undo, {UNDO_REMOVE, 1, footprint, .how = how});
-    set_removed(core, footprint, how, 1);
+    VEC_PUSH(&core->undo, {UNDO_REMOVE, 1, footprint, .how = how, .payers = 1});
+    set_removed(core, footprint, how, 1, 1);
+}
+
+static bool pays_with(const struct footprint *own, const struct footprint *next)
+{
+    return next != own && !next->is_removed && as_pod(own) && as_pod(next) &&
+           own->app == next->app && own->requirements == next->requirements &&
+           own->awaited_by == next->awaited_by;
+}
+
+void try_remove_all(struct core *core, const footprints_t *footprints, enum removal how)
+{
+    int unpaid = 0;
+    for (size_t i = 0; i < footprints->count; i++) {
+        struct footprint *own = footprints->items[i];
+        if (own->is_removed)
+            continue;
+        unpaid++;
+        int payers =
+            i + 1 < footprints->count && pays_with(own, footprints->items[i + 1]) ? 0 : unpaid;
+        unpaid -= payers;
+        VEC_PUSH(&core->undo, {UNDO_REMOVE, 1, own, .how = how, .payers = payers});
+        set_removed(core, own, how, 1, payers);
+    }
 }
 
 void try_restore(struct core *core, struct footprint *footprint, enum removal how)
 {
-    VEC_PUSH(&core->undo, {UNDO_REMOVE, -1, footprint, .how = how});
-    set_removed(core, footprint, how, -1);
+    VEC_PUSH(&core->undo, {UNDO_REMOVE, -1, footprint, .how = how, .payers = 1});
+    set_removed(core, footprint, how, -1, 1);
 }
 
 void try_place(struct core *core, struct footprint *pod, struct requirements *requirements,
@@ -146,7 +174,7 @@ void undo_to(struct core *core, size_t mark)
         struct footprint *footprint = entry.subject;
         switch (entry.kind) {
         case UNDO_REMOVE:
-            set_removed(core, footprint, entry.how, -entry.sign);
+            set_removed(core, footprint, entry.how, -entry.sign, entry.payers);
             break;
         case UNDO_PLACE:
             footprint_charge(core, footprint, -1);

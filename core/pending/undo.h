@@ -26,6 +26,9 @@ size_t undo_mark(const struct core *core);
 void undo_to(struct core *core, size_t mark);
 
 void try_remove(struct core *core, struct footprint *footprint, enum removal how);
+/* The same for each that is still there. Neighbours that are alike, as a job's pods are, give back
+ * quota together. */
+void try_remove_all(struct core *core, const footprints_t *footprints, enum removal how);
 /* Puts back what was removed in that way, whatever has been tried since. */
 void try_restore(struct core *core, struct footprint *footprint, enum removal how);
 /* Puts a pod that is on no node on this one, with these requirements. */

@@ -95,10 +95,11 @@ void census_take(struct census *census)
     core->nodes.work += core->nodes.sorted.count;
     for (size_t i = 0; i < layout->nodes.count; i++) {
         struct node *node = layout->nodes.items[i];
-        if (census->within && !bitmap_has(census->within, node->slot))
+        size_t slot = layout->slots.items[i];
+        if (census->within && !bitmap_has(census->within, slot))
             continue;
         core->nodes.work += WORK_TO_CHARGE;
-        int64_t room = bitmap_has(&full, node->slot) ? 0 : room_on(census->member, node, most);
+        int64_t room = bitmap_has(&full, slot) ? 0 : room_on(census->member, node, most);
         if (!room && !census->even_full)
             continue;
         struct spot *spot = VEC_ADD(&census->spots);

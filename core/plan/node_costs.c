@@ -118,7 +118,8 @@ static bool set_bound(struct node_costs *costs, struct candidate_node *candidate
     if (!costs->by_own_pods)
         return true;
     costs->victims.count = 0;
-    VEC_EACH (pod, node_pods_by_age(node)) {
+    const node_pods_t *pods = node_pods_by_age(node);
+    VEC_EACH (pod, pods) {
         if (!victim_reach_has(&costs->reach, pod))
             continue;
         if (pod->is_running)
@@ -133,8 +134,12 @@ static bool set_bound(struct node_costs *costs, struct candidate_node *candidate
 
 static void update(struct node_costs *costs, struct candidate_node *candidate)
 {
+    if (candidate->is_bound && candidate->contents == candidate->node->contents)
+        return;
     ordered_remove(&costs->by_bound, &candidate->link);
     candidate->round = 0;
+    candidate->is_bound = true;
+    candidate->contents = candidate->node->contents;
     if (set_bound(costs, candidate))
         ordered_insert(&costs->by_bound, &candidate->link, bound_before);
 }
@@ -254,6 +259,7 @@ void node_costs_set(struct node_costs *costs, struct candidate_node *candidate,
 {
     /* That makes the next search find its bound again. */
     nodes_note_change(&costs->core->nodes, candidate->node);
+    candidate->is_bound = false;
     ordered_remove(&costs->by_bound, &candidate->link);
     if (!cost)
         return;

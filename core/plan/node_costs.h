@@ -30,6 +30,8 @@ struct candidate_node {
     struct node *node;
     struct cost bound;
     uint64_t round; /* In which the bound became the true cost; else 0. */
+    uint64_t contents; /* The node's, when the bound was found. */
+    bool is_bound;     /* No search has put its own result there since. */
 };
 
 struct node_costs;

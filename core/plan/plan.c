@@ -92,10 +92,7 @@ void plan_set_aside(struct plan *plan)
     SCOPED_VEC footprints_t aside = find_aside(plan);
     /* They draw on their budgets, since the cluster's counts do not show our evictions yet. A trial
      * that looks ahead may have ended some of them already. */
-    VEC_EACH (footprint, &aside) {
-        if (!(*footprint)->is_removed)
-            try_remove(plan->core, *footprint, REMOVE_DISRUPTED);
-    }
+    try_remove_all(plan->core, &aside, REMOVE_DISRUPTED);
 }
 
 /* Whether the two queues are under a guarantee that can give ours the right to reclaim. */
