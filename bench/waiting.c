@@ -16,25 +16,38 @@
 size_t __sanitizer_get_current_allocated_bytes(void); // NOLINT
 #endif
 
-enum { JOBS = 15000, QUEUES = 30 };
+enum { JOBS = 15000, QUEUES = 30, JOBS_A_SECOND = 50 };
 
 #define KUEUE_OBJECT "{'apiVersion':'kueue.x-k8s.io/v1beta2',"
 #define TEMPLATE                                                                                   \
-    "{'metadata':{'labels':{'run':'%s'}},'spec':{'schedulerName':'monoq','containers':"            \
-    "[{'name':'main','image':'pause',%s'resources':{'requests':{'cpu':'%dm'}}}]}}"
+    "{'metadata':{'labels':{'run':'%s'%s}},'spec':{'schedulerName':'monoq','containers':"          \
+    "[{'name':'main','image':'pause',%s'resources':{'requests':{'cpu':'%dm'%s}}}]}}"
+/* What the API server adds to a Job's spec, and to its template's labels. */
+#define STORED_SPEC                                                                                \
+    "'parallelism':1,'completions':1,'backoffLimit':6,'completionMode':'NonIndexed',"              \
+    "'manualSelector':false,'podReplacementPolicy':'TerminatingOrFailed',"                         \
+    "'selector':{'matchLabels':{'batch.kubernetes.io/controller-uid':'%s'}},"
+#define STORED_LABELS                                                                              \
+    ",'controller-uid':'%s','batch.kubernetes.io/controller-uid':'%s',"                            \
+    "'job-name':'%s','batch.kubernetes.io/job-name':'%s'"
 
-enum sweep { ALIKE, LONG_ARGUMENTS, UNLIKE_REQUESTS, SWEEPS };
+enum sweep { ALIKE, LONG_ARGUMENTS, AS_STORED, UNLIKE_REQUESTS, SWEEPS };
 
-/* Each limit is under a tenth above its figure in docs/performance.md. They also hold for JOBS
- * divided by 2, 4, 8 or 16, at which the hash tables are as full. */
+/* A job of one pod set that is like others must stay under 2 KiB. Each other limit is under a tenth
+ * above its figure in docs/performance.md. */
 static const struct {
     const char *difference;
     size_t most_bytes[3]; /* For jobs of 1, 2 and 4 pod sets. */
 } sweeps[SWEEPS] = {
-    [ALIKE] = {"a label", {4225, 2375, 1400}},
-    [LONG_ARGUMENTS] = {"2 KB of arguments", {4225, 2375, 1400}},
-    [UNLIKE_REQUESTS] = {"their requests", {9575, 6025, 4150}},
+    [ALIKE] = {"a label", {2047, 1300, 800}},
+    [LONG_ARGUMENTS] = {"2 KB of arguments", {2047, 1300, 800}},
+    [AS_STORED] = {"a label, as stored and with a GPU", {2047, 1300, 800}},
+    [UNLIKE_REQUESTS] = {"their requests", {7500, 4800, 3400}},
 };
+
+/* What the queues' lines and some caches take, however many jobs wait. With fewer jobs, the limits
+ * allow for each one's larger share of it. */
+enum { FIXED_BYTES = 300000 };
 
 struct written {
     void *ticket;
@@ -122,12 +135,13 @@ static void start(struct bench *bench)
     for (int i = 0; i < QUEUES; i++) {
         put(bench, KIND_NAMESPACE, xasprintf("{'metadata':{'name':'q%d'}}", i));
         put(bench, KIND_CLUSTER_QUEUE,
-            xasprintf(
-                KUEUE_OBJECT
-                "'kind':'ClusterQueue','metadata':{'name':'q%d'},'spec':{"
-                "'namespaceSelector':{},'resourceGroups':[{'coveredResources':['cpu'],'flavors':"
-                "[{'name':'any','resources':[{'name':'cpu','nominalQuota':0}]}]}]}}",
-                i));
+            xasprintf(KUEUE_OBJECT
+                      "'kind':'ClusterQueue','metadata':{'name':'q%d'},'spec':{"
+                      "'namespaceSelector':{},'resourceGroups':[{'coveredResources':['cpu','nvidia."
+                      "com/gpu'],"
+                      "'flavors':[{'name':'any','resources':[{'name':'cpu','nominalQuota':0},"
+                      "{'name':'nvidia.com/gpu','nominalQuota':0}]}]}]}}",
+                      i));
         put(bench, KIND_LOCAL_QUEUE,
             xasprintf(KUEUE_OBJECT
                       "'kind':'LocalQueue','metadata':{'name':'default','namespace':'q%d'},"
@@ -137,22 +151,28 @@ static void start(struct bench *bench)
     settle(bench);
 }
 
-static char *new_template(const char *job, enum sweep sweep, int index)
+static char *new_template(const char *job, const char *labels, enum sweep sweep, int index)
 {
     SCOPED_TEXT char *arguments =
         sweep == LONG_ARGUMENTS ? xasprintf("'args':['%02000d'],", index) : NULL;
-    return xasprintf(TEMPLATE, job, text_or(arguments, ""),
-                     1000 + (sweep == UNLIKE_REQUESTS ? index : 0));
+    return xasprintf(TEMPLATE, job, text_or(labels, ""), text_or(arguments, ""),
+                     1000 + (sweep == UNLIKE_REQUESTS ? index : 0),
+                     sweep == AS_STORED ? ",'nvidia.com/gpu':'1'" : "");
 }
 
 /* Returns the size of its templates as JSON. */
 static size_t put_job(struct bench *bench, enum sweep sweep, int index, int pod_sets)
 {
     SCOPED_TEXT char *name = xasprintf("sweep-%05d", index);
+    SCOPED_TEXT char *uid = xasprintf("j%035d", index);
+    SCOPED_TEXT char *labels =
+        sweep == AS_STORED && pod_sets == 1 ? xasprintf(STORED_LABELS, uid, uid, name, name) : NULL;
     SCOPED_BUFFER struct buffer spec = {0};
+    if (labels)
+        buffer_printf(&spec, STORED_SPEC, uid);
     size_t size = 0;
     for (int i = 0; i < pod_sets; i++) {
-        SCOPED_TEXT char *template = new_template(name, sweep, index * pod_sets + i);
+        SCOPED_TEXT char *template = new_template(name, labels, sweep, index * pod_sets + i);
         size += strlen(template);
         if (pod_sets == 1)
             buffer_printf(&spec, "'template':%s", template);
@@ -161,10 +181,11 @@ static size_t put_job(struct bench *bench, enum sweep sweep, int index, int pod_
                           i ? "," : "'replicatedJobs':[", i, template, i + 1 < pod_sets ? "" : "]");
     }
     put(bench, pod_sets == 1 ? KIND_JOB : KIND_JOB_SET,
-        xasprintf(
-            "{'metadata':{'name':'%s','namespace':'q%d','annotations':{'monoq.dev/suspension':"
-            "'queued'}},'spec':{'suspend':true,%s}}",
-            name, index % QUEUES, spec.data));
+        xasprintf("{%s'metadata':{%s'name':'%s','namespace':'q%d','uid':'%s',"
+                  "'annotations':{'monoq.dev/suspension':'queued'}},'spec':{'suspend':true,%s}}",
+                  labels ? "'apiVersion':'batch/v1'," : "",
+                  labels ? "'labels':{'kueue.x-k8s.io/queue-name':'default'}," : "", name,
+                  index % QUEUES, uid, spec.data));
     return size;
 }
 
@@ -198,8 +219,14 @@ static size_t measure(int jobs, enum sweep sweep, int pod_sets)
     struct bench bench;
     start(&bench);
     size_t before = heap_in_use(), templates = 0;
-    for (int i = 0; i < jobs; i++)
+    for (int i = 0; i < jobs; i++) {
         templates += put_job(&bench, sweep, i, pod_sets);
+        /* Workloads that began to wait in different seconds have different conditions. */
+        if (sweep == AS_STORED && (i + 1) % JOBS_A_SECOND == 0) {
+            settle(&bench);
+            bench.now_ms += SECOND_MS;
+        }
+    }
     settle(&bench);
     int pending = free_workloads(&bench);
     if (pending != jobs) {
@@ -215,6 +242,7 @@ static size_t measure(int jobs, enum sweep sweep, int pod_sets)
 static bool report(int jobs, enum sweep sweep, int pod_sets, size_t most_bytes)
 {
     size_t bytes = measure(jobs, sweep, pod_sets);
+    most_bytes += (size_t)(FIXED_BYTES / jobs - FIXED_BYTES / JOBS) / (size_t)pod_sets;
     printf("%d waiting jobs of %d pod set%s that differ in %s: %zu bytes for each pod set, beyond "
            "its template\n",
            jobs, pod_sets, plural((size_t)pod_sets), sweeps[sweep].difference, bytes);

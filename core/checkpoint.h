@@ -76,6 +76,7 @@ struct core_checkpoint {
     VEC(struct saved_vacancy) vacancies;
     VEC(struct saved_loss) losses;
     VEC(struct saved_arrival) arrivals;
+    atoms_t app_names; /* Those that the core has put together for the above. */
 };
 
 /* These rise when a move begins, takes a step or ends, and when a cascade or the room that is held

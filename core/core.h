@@ -64,6 +64,7 @@ struct app_spec {
     atom_t user;
     const atoms_t *groups;
     int64_t created_ms;
+    atom_t uid; /* If this is set, it is the end of the name, which `name` then leaves out. */
 };
 
 struct app *core_app_new(struct core *core, const struct app_spec *spec);

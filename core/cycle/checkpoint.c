@@ -27,6 +27,7 @@ void core_checkpoint_clear(struct core_checkpoint *checkpoint)
     VEC_CLEAR(&checkpoint->vacancies);
     VEC_CLEAR(&checkpoint->losses);
     VEC_CLEAR(&checkpoint->arrivals);
+    atoms_clear(&checkpoint->app_names);
 }
 
 /* See job_set for a job that has no real creation time. */
@@ -36,12 +37,13 @@ static int64_t saved_age_ms(const struct pod_info *pod)
     return real_ms || !pod->is_job ? real_ms : pod->footprint.created_ms;
 }
 
-static struct saved_ref ref_of(const struct pod_info *pod)
+static struct saved_ref ref_of(const struct pod_info *pod, struct core_checkpoint *out)
 {
     if (!pod)
         return (struct saved_ref){0};
     const struct footprint *own = &pod->footprint;
-    return (struct saved_ref){own->app->name, pod->is_job ? "" : own->name, saved_age_ms(pod)};
+    return (struct saved_ref){checkpoint_name_app(out, own->app), pod->is_job ? "" : own->name,
+                              saved_age_ms(pod)};
 }
 
 static void save_move(const struct move *move, struct core_checkpoint *out)
@@ -52,14 +54,18 @@ static void save_move(const struct move *move, struct core_checkpoint *out)
                   MAX(move->rest_until_ms, move->state == MOVE_WITHDRAWN ? move->deadline_ms : 0)});
         return;
     }
-    struct saved_move saved = {
-        ref_of(move->pod),    ref_of(move->waiter ? move->waiter->leader : NULL),
-        move->kind,           move->surges,
-        move->controller,     move->group,
-        move->source,         move->destination,
-        move->ready_replicas, move->started_ms,
-        move->deadline_ms};
-    saved.pod.app = move->app->name;
+    struct saved_move saved = {ref_of(move->pod, out),
+                               ref_of(move->waiter ? move->waiter->leader : NULL, out),
+                               move->kind,
+                               move->surges,
+                               move->controller,
+                               move->group,
+                               move->source,
+                               move->destination,
+                               move->ready_replicas,
+                               move->started_ms,
+                               move->deadline_ms};
+    saved.pod.app = checkpoint_name_app(out, move->app);
     VEC_PUSH(&out->moves, saved);
 }
 
@@ -80,7 +86,7 @@ static void save_cascade_of(const struct pod_info *pod, struct core_checkpoint *
         (pod_info_rare(pod)->cascade_ms != app_progress(app)->cascade_ms ||
          !came_in_cascade(pod)) &&
         !pod->was_moved && !pod->footprint.won_ms && (pod->is_job || !core_app_job(app)))
-        VEC_PUSH(&out->pods, {ref_of(pod), .cascade_ms = pod_info_rare(pod)->cascade_ms});
+        VEC_PUSH(&out->pods, {ref_of(pod, out), .cascade_ms = pod_info_rare(pod)->cascade_ms});
 }
 
 /* A cascade lasts while a pod of it waits, or may yet come. Returns when the oldest began. */
@@ -98,7 +104,7 @@ static int64_t save_cascades(const struct core *core, struct core_checkpoint *ou
             save_cascade_of(pod, out);
         }
         if (began_ms != NEVER && app_progress(app)->cascade_ms)
-            VEC_PUSH(&out->apps, {app->name, app_progress(app)->cascade_ms,
+            VEC_PUSH(&out->apps, {checkpoint_name_app(out, app), app_progress(app)->cascade_ms,
                                   app_progress(app)->replaced_until_ms});
         oldest_ms = MIN(oldest_ms, began_ms);
     }
@@ -112,8 +118,8 @@ static void save_pod(const struct pod_info *pod, int64_t since_ms, struct core_c
     const struct pod_info *job = pod->is_job ? NULL : core_app_job(app);
     if (app && (!job || pod->footprint.won_ms > job->footprint.won_ms) &&
         (pod->was_moved || pod->footprint.won_ms >= since_ms))
-        VEC_PUSH(&out->pods, {ref_of(pod), pod->footprint.won_ms, pod_info_rare(pod)->cascade_ms,
-                              pod->was_moved});
+        VEC_PUSH(&out->pods, {ref_of(pod, out), pod->footprint.won_ms,
+                              pod_info_rare(pod)->cascade_ms, pod->was_moved});
 }
 
 static int compare_refs(const struct saved_ref *a, const struct saved_ref *b)
@@ -325,7 +331,7 @@ void core_restore(struct core *core, int64_t now_ms, struct core_checkpoint *che
     core->now_ms = now_ms;
     core->review_is_due = true;
     LIST_EACH (app, &core->apps, struct app, link)
-        map_put(&finder.apps, app->name, app);
+        map_put(&finder.apps, checkpoint_name_app(checkpoint, app), app);
     VEC_EACH (saved, &checkpoint->apps) {
         if (map_get(&finder.apps, saved->app))
             restore_app(map_get(&finder.apps, saved->app), saved);

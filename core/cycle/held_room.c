@@ -4,14 +4,20 @@
 #include "core/pending/service.h"
 #include "core/pending/state.h"
 
+atom_t checkpoint_name_app(struct core_checkpoint *checkpoint, const struct app *app)
+{
+    SCOPED_TEXT char *name = xasprintf("%s%s", app->name, text_or(app->uid, ""));
+    return *VEC_ADD(&checkpoint->app_names) = atom_new(name);
+}
+
 static void save_losses(const struct workload *gang, struct core_checkpoint *out)
 {
     VEC_EACH (set, &gang->pod_sets) {
         const struct set_progress *progress = set_progress(set);
         VEC_EACH (until_ms, &progress->losses) {
             if (out->losses.count < CHECKPOINT_ENTRIES_MAX)
-                VEC_PUSH(&out->losses,
-                         {gang->unit.app->name, set->name, progress->present, *until_ms});
+                VEC_PUSH(&out->losses, {checkpoint_name_app(out, gang->unit.app), set->name,
+                                        progress->present, *until_ms});
         }
     }
 }
@@ -26,8 +32,8 @@ static void save_arrivals(const struct core *core, bool are_short, struct core_c
             if (set->comes_later && set_progress(set)->most_present >= MAX(set->least, 1) &&
                 (pod_set_lacking(set) > 0) == are_short &&
                 out->arrivals.count < CHECKPOINT_ENTRIES_MAX)
-                VEC_PUSH(&out->arrivals,
-                         {unit->app->name, set->name, gang_progress(gang)->admitted_ms});
+                VEC_PUSH(&out->arrivals, {checkpoint_name_app(out, unit->app), set->name,
+                                          gang_progress(gang)->admitted_ms});
         }
     }
 }

@@ -5,6 +5,8 @@
 
 #include "core/checkpoint.h"
 
+/* Returns the app's whole name, which lasts as long as the checkpoint. */
+atom_t checkpoint_name_app(struct core_checkpoint *checkpoint, const struct app *app);
 /* Keeps the first CHECKPOINT_ENTRIES_MAX of each kind. */
 void held_room_save(const struct core *core, struct core_checkpoint *out);
 /* `apps` has the core's apps by name. A service or gang that has no pod left gets nothing, since

@@ -10,7 +10,7 @@ static int compare_holders(const void *left, const void *right)
 {
     const struct holder *a = left, *b = right;
     return a->amount != b->amount ? COMPARE(b->amount, a->amount)
-                                  : strcmp(a->app->name, b->app->name);
+                                  : app_compare_names(a->app, b->app);
 }
 
 /* An app that has only reservations is known by one of its waiting pods. */

@@ -3,6 +3,7 @@
 
 #include "base/k8s/resources.h"
 #include "base/shared.h"
+#include "base/text.h"
 
 /* Whose accounts an app is charged to. Equal ones exist once, and never change. */
 struct submitter {
@@ -33,6 +34,7 @@ struct app {
     struct account_chain *chain;
     struct submitter *submitter;
     int64_t created_ms;
+    atom_t uid;                    /* As in `struct app_spec`, like `name`. */
     struct list waiting;           /* Of footprints. */
     struct app_progress *progress; /* NULL until app_progress_ensure. */
     uint32_t pod_count;
@@ -43,6 +45,12 @@ struct app {
     bool is_released;
     char name[];
 };
+
+static inline int app_compare_names(const struct app *a, const struct app *b)
+{
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(text_or(a->uid, ""), text_or(b->uid, ""));
+}
 
 /* It is empty for an app that has made none. */
 static inline const struct app_progress *app_progress(const struct app *app)

@@ -49,6 +49,7 @@ struct app *core_app_new(struct core *core, const struct app_spec *spec)
             core, &(struct submitter){.user = spec->user,
                                       .groups = spec->groups ? *spec->groups : (atoms_t){0}}),
         .created_ms = spec->created_ms,
+        .uid = atom_hold(spec->uid),
     };
     memcpy(app->name, spec->name, name_size);
     if (spec->revision_group)
@@ -78,6 +79,7 @@ void core_app_free(struct core *core, struct app *app)
     account_close(app);
     queue_release(&core->queues, app->queue);
     submitter_drop(app->submitter);
+    atom_drop(app->uid);
     if (app->progress) {
         atom_drop(app->progress->revision_group);
         resources_clear(&app->progress->usage);

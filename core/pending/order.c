@@ -32,7 +32,7 @@ static int compare_apps(const struct app *a, const struct app *b)
     if (by_share)
         return by_share;
     return a->created_ms != b->created_ms ? COMPARE(a->created_ms, b->created_ms)
-                                          : strcmp(a->name, b->name);
+                                          : app_compare_names(a, b);
 }
 
 static double local_rank(const struct pod_info *pod)

@@ -86,13 +86,13 @@ static void make_app(struct shim *shim, struct application *application, bool re
     const struct record *record = application->record;
     const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
-    SCOPED_TEXT char *name = xasprintf("%s/%s %s", application->namespace, application->name,
-                                       text_or(application->owner_uid, ""));
+    SCOPED_TEXT char *name = xasprintf("%s/%s ", application->namespace, application->name);
     const struct job *job = application_leading_job(application);
     int64_t leader_created_ms = leader ? leader->facts.created_ms : shim->now_ms;
     leader_created_ms = job ? job->facts.created_ms : leader_created_ms;
     struct app_spec spec = {
         .name = name,
+        .uid = application->owner_uid,
         .queue = record->queue,
         .restored = restored,
         .revision_group = text_or(application_progress(application)->revision_group,

@@ -89,6 +89,8 @@ static void read_source(const struct reading *reading, struct job_facts *job)
         job->source = atom_hold(earlier->source);
         return;
     }
+    if (reading->kind == KIND_JOB)
+        batch_job_trim(source);
     SCOPED_BUFFER struct buffer text = {0};
     json_write(source, &text);
     job->source = atom_new(text.data);

@@ -48,6 +48,11 @@ static void read_facts(struct shim *shim, const struct tree *template, struct fa
     store_read_facts(&shim->store, KIND_POD, template, faults, &pod);
     set->facts.labels = pod.labels;
     set->facts.common = pod.common;
+    /* The rest of its claims matters only to the pods, and each that asks for a GPU has some. */
+    if (!pod_claim_count(&pod)) {
+        pod_claims_free(pod.claims);
+        pod.claims = NULL;
+    }
     if (pod.pvcs.items || pod.claims || pod.node || pod.gated) {
         struct job_set_rare *rare = ensure_rare(set);
         rare->pvcs = pod.pvcs;

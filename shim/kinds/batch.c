@@ -39,6 +39,29 @@ static bool can_cut_completions(struct layout_reader *reader, const struct tree 
                layout_count(reader, job, "spec.parallelism", 1);
 }
 
+void batch_job_trim(struct tree *job)
+{
+    /* A NULL value matches any. */
+    static const struct {
+        const char *path, *value;
+    } unread[] = {{"apiVersion"},
+                  {"metadata.labels"},
+                  {"spec.selector"},
+                  {"spec.backoffLimit"},
+                  {"spec.podFailurePolicy"},
+                  {"spec.podReplacementPolicy"},
+                  {"spec.ttlSecondsAfterFinished"},
+                  {"spec.manualSelector", "false"},
+                  {"spec.completionMode", "NonIndexed"},
+                  {"spec.parallelism", "1"}};
+    for (size_t i = 0; i < ARRAY_COUNT(unread); i++) {
+        if (!unread[i].value || text_equal(tree_text_at(job, unread[i].path), unread[i].value))
+            tree_free(tree_at(job, unread[i].path));
+    }
+    if (!tree_first(tree_get(job, "metadata")))
+        tree_unset(job, "metadata");
+}
+
 void batch_job_read(struct layout_reader *reader, const struct tree *job)
 {
     struct job_pod_set *set = add_jobs(reader, job, "main", 1);

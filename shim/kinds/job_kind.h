@@ -92,6 +92,8 @@ const char *job_suspend_path(enum kind kind);
 void job_write_suspend(enum kind kind, struct tree *job, bool suspended);
 /* Whether partial admission lowers this batch Job's completions along with its parallelism. */
 bool job_cuts_completions(const struct tree *job);
+/* Removes from a batch Job the fields that have no bearing on its layout, or have their default. */
+void batch_job_trim(struct tree *job);
 
 #define JOB_GROUP_LABEL "leaderworkerset.sigs.k8s.io/group-index"
 

@@ -46,11 +46,14 @@ struct namespace_limits {
     struct map uses[USE_KINDS];
     int64_t amounts[AMOUNT_KINDS];
     size_t usage_count;
+    struct map shared_usages; /* By their requirements; see `is_shareable`. */
     struct list refused;
     struct timer timer;
 };
 
 struct limit_usage {
+    size_t holders;
+    bool is_shared;
     struct namespace_limits *limits;
     /* These references keep alive the atoms in the uses' keys. */
     VEC(struct requirements *) requirements;
@@ -266,8 +269,14 @@ static void limits_drop(struct shim *shim, struct namespace_limits *limits)
     timer_cancel(&shim->timers, &limits->timer);
     for (enum use_kind kind = 0; kind < USE_KINDS; kind++)
         map_clear(&limits->uses[kind]);
+    map_clear(&limits->shared_usages);
     atom_drop(limits->namespace);
     free(limits);
+}
+
+static size_t key_size(size_t requirements_count)
+{
+    return requirements_count * sizeof(struct requirements *);
 }
 
 void namespace_limit_release(struct shim *shim, struct limit_usage **limit_usage)
@@ -276,7 +285,12 @@ void namespace_limit_release(struct shim *shim, struct limit_usage **limit_usage
     if (!old)
         return;
     *limit_usage = NULL;
+    if (--old->holders)
+        return;
     struct namespace_limits *limits = old->limits;
+    if (old->is_shared)
+        map_remove_bytes(&limits->shared_usages, old->requirements.items,
+                         key_size(old->requirements.count));
     list_remove(&old->refused);
     /* A timer batches many releases into one retry, since a retry walks all who were refused. */
     if (!old->refusal && remove_all(old) && limits->refused.count && !timer_is_set(&limits->timer))
@@ -298,14 +312,30 @@ static bool is_ordinary(const struct requirements *requirements)
     return !requirements->pod_rules.count;
 }
 
+/* Whether a second holder would use no more, so that one usage serves all who were given it. */
+static bool is_shareable(const struct limit_request *request)
+{
+    return !request->created_queue &&
+           memcmp(request->amounts, (int64_t[AMOUNT_KINDS]){0}, sizeof request->amounts) == 0;
+}
+
+static struct limit_usage *find_shared(const struct shim *shim, const struct limit_request *request)
+{
+    const struct namespace_limits *limits =
+        map_get(&shim->store.namespace_limits, request->namespace);
+    return limits && is_shareable(request)
+               ? map_get_bytes(&limits->shared_usages, request->requirements,
+                               key_size(request->requirements_count))
+               : NULL;
+}
+
 static bool costs_nothing(const struct limit_request *request)
 {
     for (size_t i = 0; i < request->requirements_count; i++) {
         if (!is_ordinary(request->requirements[i]))
             return false;
     }
-    return !request->created_queue &&
-           memcmp(request->amounts, (int64_t[AMOUNT_KINDS]){0}, sizeof request->amounts) == 0;
+    return is_shareable(request);
 }
 
 static bool fulfils(const struct limit_usage *limit_usage, const struct limit_request *request)
@@ -326,8 +356,13 @@ bool namespace_limit_request(struct shim *shim, struct limit_usage **limit_usage
     namespace_limit_release(shim, limit_usage);
     if (costs_nothing(request))
         return true;
+    if ((*limit_usage = find_shared(shim, request))) {
+        (*limit_usage)->holders++;
+        return true;
+    }
     struct limit_usage *fresh = *limit_usage = xmalloc(sizeof *fresh);
-    *fresh = (struct limit_usage){.limits = limits_for(shim, request->namespace),
+    *fresh = (struct limit_usage){.holders = 1,
+                                  .limits = limits_for(shim, request->namespace),
                                   .call_back = request->call_back,
                                   .holder = request->holder};
     memcpy(fresh->amounts, request->amounts, sizeof request->amounts);
@@ -337,8 +372,12 @@ bool namespace_limit_request(struct shim *shim, struct limit_usage **limit_usage
     }
     struct error err;
     if (add_all(fresh, &err) &&
-        (!request->created_queue || add_queue(fresh, request->created_queue, &err)))
+        (!request->created_queue || add_queue(fresh, request->created_queue, &err))) {
+        if ((fresh->is_shared = is_shareable(request)))
+            map_put_bytes(&fresh->limits->shared_usages, fresh->requirements.items,
+                          key_size(fresh->requirements.count), fresh);
         return true;
+    }
     remove_all(fresh);
     SCOPED_TEXT char *refusal =
         xasprintf("namespace %s may have at most %s, or wait until others are gone",
