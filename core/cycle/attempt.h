@@ -37,3 +37,10 @@ void recovery_expire(struct core *core);
 bool evict_excess(struct core *core);
 /* Evicts a gang that has begun and is stuck in part, so that it starts again from nothing. */
 bool evict_stuck_gang(struct core *core, struct workload *gang);
+
+/* Rises with each pod that is placed, and each plan that reserves room. Either may be a victim, or
+ * a neighbour that an affinity asks for. */
+static inline uint64_t count_arrivals(const struct core *core)
+{
+    return core->placements + core->moves.cascade_version;
+}

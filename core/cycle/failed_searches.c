@@ -1,5 +1,7 @@
 #include "core/cycle/failed_searches.h"
 
+#include "core/cycle/attempt.h"
+
 enum { FAILED_SEARCHES_MAX = 64 };
 
 /* Its requirements, if a search that fails for them fails for any larger pod. */
@@ -39,12 +41,6 @@ static const struct failed_search *find_failure(struct core *core, const struct 
                     each->requirements->nodes == own->requirements->nodes &&
                         has_same_rights(each, own) &&
                         resources_within(&each->unmet, &own->requirements->request));
-}
-
-/* Rises with each pod that is placed, and each plan that reserves room. Both can be victims. */
-static uint64_t count_arrivals(const struct core *core)
-{
-    return core->placements + core->moves.cascade_version;
 }
 
 /* A new failure takes the place of those that it implies. */

@@ -73,9 +73,9 @@ static bool may_await_neighbours(const struct equivalence_class *eclass)
  * to wake. Plans cost much, so they are made again only once the line has been gone through. */
 static void note_new_neighbours(struct core *core)
 {
-    if (core->reviewed_placements == core->placements)
+    if (core->reviewed_placements == count_arrivals(core))
         return;
-    core->reviewed_placements = core->placements;
+    core->reviewed_placements = count_arrivals(core);
     core->plans_outdated =
         core->plans_outdated || LIST_ANY(entry, &core->blocked_units, struct wait_entry, link,
                                          may_await_neighbours(entry->eclass));
@@ -146,7 +146,7 @@ static bool review(struct core *core)
     backfill_review(core);
     core->generation += core->plans_outdated;
     core->plans_outdated = core->has_new_victims = false;
-    core->reviewed_placements = core->placements;
+    core->reviewed_placements = count_arrivals(core);
     preemptors_review(core);
     shortfall_retry_units(core);
     review_classes(core);
