@@ -177,6 +177,8 @@ struct cluster {
     /* Whether the watch of pods may be behind, so that a missing pod may exist after all. May be
      * NULL. */
     bool (*may_miss_pods)(const struct cluster *cluster);
+    /* Whether that watch is known to be broken, so that pods may have gone unseen. May be NULL. */
+    bool (*has_lost_pods)(const struct cluster *cluster);
     bool lacks_autoscaler; /* Only a simulation can know this. */
     bool is_dry_run;       /* Writes are answered, but change nothing. */
     /* Lists a kind afresh, since its definition has changed. May be NULL. */

@@ -248,6 +248,12 @@ static bool explain(struct shim *shim)
     return true;
 }
 
+/* A job or a timer could otherwise have pods evicted for room that is long free. */
+static bool sees_pods(const struct cluster *cluster)
+{
+    return !cluster->has_lost_pods || !cluster->has_lost_pods(cluster);
+}
+
 int64_t shim_step(struct shim *shim, int64_t now_ms)
 {
     meter_begin(&shim->core_meter);
@@ -255,7 +261,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     bool applied = !store_is_complete(&shim->store) || apply_changes(shim, PODS_IN_A_STEP_MAX);
     if (shim->options.standby)
         return shim_is_ready(shim) && has_changes(shim) ? now_ms : timers_next_ms(&shim->timers);
-    bool ready = shim_is_ready(shim) && !shim->stopping;
+    bool ready = shim_is_ready(shim) && !shim->stopping && sees_pods(shim->cluster);
     if (ready && applied)
         usage_begin(shim);
     /* What the last leader's record changes is applied before the first decision. */

@@ -161,10 +161,10 @@ class EvictionAudit:
         self.preempts_since = {run: each.at for each, run in reversed(self.preemptors.items())}
 
     def preemptor_of(self, eviction):
-        """A job may have waited several times."""
+        """A job may have waited several times. An eviction may land after the start."""
         name, _ = eviction.named() or (None, None)
-        return next((run for run in self.runs if run.name == name
-                     and run.waits_until() >= eviction.at - OVERTAKING), None)
+        return next((run for run in reversed(self.runs) if run.name == name
+                     and run.created <= eviction.at <= run.waits_until() + LAG), None)
 
     def moments(self, at):
         near = [each for each in self.runs if each.created <= at + OVERTAKING
@@ -174,10 +174,11 @@ class EvictionAudit:
         return (Moment(self, near, seen, at) for seen in sorted(times, reverse=True))
 
     @staticmethod
-    def nodes_for(preemptor, at):
-        """Where a single pod was nominated, or None if that is not known."""
-        nodes = {preemptor.nominated_at(at), *(
-            node for since, node in preemptor.nominations if abs(since - at) <= LAG)} - {None}
+    def nodes_for(preemptor, at, within=OVERTAKING):
+        """Where a single pod was nominated, or None if that is not known. A nomination that shows
+        only later may have replaced one that was never written."""
+        nodes = {preemptor.nominated_at(at), *(node for since, node in preemptor.nominations
+                                               if at - LAG <= since <= at + within)} - {None}
         return nodes if nodes and not preemptor.is_whole else None
 
     def same_plan(self, eviction):
@@ -230,7 +231,7 @@ class EvictionAudit:
         others = [each for each in self.same_plan(eviction) if each is not eviction]
         if fault := self.fault_of(eviction, preemptor, rule, others) if preemptor else FAULTS[0]:
             return f"{name} {fault}"
-        if not (preemptor.is_whole or self.nodes_for(preemptor, eviction.at)
+        if not (preemptor.is_whole or self.nodes_for(preemptor, eviction.at, LAG)
                 or preemptor.waits_until() <= eviction.at + LAG
                 or self.may_have_lost_writes(eviction.at)):
             return f"{name} was nominated for no node"

@@ -217,6 +217,11 @@ static bool may_miss_pods(const struct cluster *cluster)
     return !watches_are_steady(CONTAINER_OF(cluster, struct kube, cluster)->watches, KIND_POD);
 }
 
+static bool has_lost_pods(const struct cluster *cluster)
+{
+    return watches_are_broken(CONTAINER_OF(cluster, struct kube, cluster)->watches, KIND_POD);
+}
+
 static const char *served_version(const struct cluster *cluster, enum kind kind)
 {
     const struct watches *watches = CONTAINER_OF(cluster, struct kube, cluster)->watches;
@@ -232,10 +237,11 @@ struct kube *kube_new(struct loop *loop, const struct kubeconfig *config)
 {
     must(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? loop : NULL);
     struct kube *kube = xmalloc(sizeof *kube);
-    *kube = (struct kube){.cluster = {write_object, room, LAG_MS, PACE_MS, may_miss_pods,
-                                      .list_again = list_again, .served_version = served_version},
-                          .loop = loop,
-                          .credentials = credentials_new(loop, config)};
+    *kube =
+        (struct kube){.cluster = {write_object, room, LAG_MS, PACE_MS, may_miss_pods, has_lost_pods,
+                                  .list_again = list_again, .served_version = served_version},
+                      .loop = loop,
+                      .credentials = credentials_new(loop, config)};
     kube->writing = channel_new(loop, config, kube->credentials);
     /* Watches get their own connections. On one that is shared with many writes, the server drops
      * the watch of pods. */

@@ -270,6 +270,12 @@ bool watches_are_steady(const struct watches *watches, enum kind kind)
            clock_now_ms() - MAX(watch->failed_ms, watch->listed_ms) > STEADY_MS;
 }
 
+bool watches_are_broken(const struct watches *watches, enum kind kind)
+{
+    const struct watch *watch = &watches->each[kind];
+    return !is_healthy(watch) && clock_now_ms() - watch->listed_ms > SECOND_MS;
+}
+
 void watches_free(struct watches *watches)
 {
     channel_free(watches->busy);

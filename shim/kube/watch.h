@@ -22,4 +22,6 @@ bool watches_have_listed(const struct watches *watches, enum kind kind);
 enum kind watches_find_unhealthy(const struct watches *watches);
 /* Whether the kind is up to date, and has had time to catch up since it last failed or listed. */
 bool watches_are_steady(const struct watches *watches, enum kind kind);
+/* Whether the kind cannot be watched now, and has not just been listed instead. */
+bool watches_are_broken(const struct watches *watches, enum kind kind);
 void watches_free(struct watches *watches);

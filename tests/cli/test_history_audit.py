@@ -165,7 +165,8 @@ class HistoryAudit(unittest.TestCase):
                 life("b", "p.b", 100, 103, **DEVICE)),
             "on another node": (
                 "no use", life("x", "c", cpu=8, on="m", evicted=101),
-                life("y", "c", cpu=8, ended=102), life("high", "c", 100, 103, nominated=101, **URGENT)),
+                life("y", "c", cpu=8, ended=102),
+                life("high", "c", 100, 103, nominated=101, **URGENT)),
             "one too many": ("victims enough", full_queue(101, 101), HIGH),
             "there was room": ("had room", life("low", "p.a", evicted=101), HIGH),
             "there was room, though others wait": (

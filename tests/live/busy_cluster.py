@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from control_plane import collection
@@ -85,21 +86,30 @@ class Work:
 
 
 class Actor(threading.Thread):
+    writers = 1
+
     def __init__(self, plane, history):
         super().__init__(daemon=True)
         self.plane, self.history, self.stopping, self.sent = plane, history, threading.Event(), {}
+        self.due = []
 
     def write(self, method, path, body):
         now, key = self.history.now(), (method, path, json.dumps(body))
         self.sent = {old: at for old, at in self.sent.items() if at > now - RETRY_SECONDS}
         if key not in self.sent:
             self.sent[key] = now
-            with suppress(*UNREACHABLE):
-                self.plane.request(method, path, body)
+            self.due.append((method, path, body))
+
+    def send(self, request):
+        with suppress(*UNREACHABLE):
+            self.plane.request(*request)
 
     def run(self):
-        while not self.stopping.wait(0.2):
-            self.act()
+        with ThreadPoolExecutor(self.writers) as pool:
+            while not self.stopping.wait(0.2):
+                self.act()
+                list(pool.map(self.send, self.due))
+                self.due.clear()
 
     def stop(self):
         self.stopping.set()
@@ -151,6 +161,7 @@ class Teams(Actor):
 
 class Kubelets(Actor):
     """A pod runs for as long as its annotation says, and takes a moment to stop."""
+    writers = 8  # With one, pods ran three times as long on a loaded machine.
 
     def __init__(self, plane, history):
         super().__init__(plane, history)

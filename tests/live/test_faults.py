@@ -184,6 +184,24 @@ class NetworkFaults(Faults):
         self.assertEqual(self.proxy.asked("list", "pods"), [])
         self.assertNotIn("will be tried again", self.monoq.log())
 
+    def test_nobody_is_evicted_for_room_that_was_freed_unseen(self):
+        self.begin(Gateway)
+        self.plane.create([priority_class(self.ns, 1000)])
+        urgent = self.pod("urgent", QUOTA - EARLY + 1, priorityClassName=self.ns)
+        urgent["spec"]["nodeSelector"]["open"] = "yes"
+        wait_for(lambda: self.try_to_create(urgent), "the PriorityClass")
+        self.await_fates("urgent", "OverQuota")
+        self.proxy.impose(lambda each: each.refuse(429, retry_after=1)
+                          if each.resource == "pods" else each.forward())
+        self.await_requests("watch", "pods", 3)
+        self.delete("early0")
+        self.plane.call("PATCH", f"/api/v1/nodes/{self.ns}",
+                        {"metadata": {"labels": {"open": "yes"}}})
+        self.await_requests("watch", "pods", 6)
+        self.proxy.heal()
+        self.await_fates("urgent", QUEUE)
+        self.assertEqual(self.proxy.asked("write", "eviction"), [])
+
     def test_a_snapshot_outlasts_throttling(self):
         self.begin(Gateway)
         refusals = iter([True] * 2)
