@@ -50,6 +50,16 @@ static int64_t serial_of(const struct tree *job)
     return number_of(record, "serial");
 }
 
+bool audit_is_overtaken(const struct shim *shim, const struct write *write)
+{
+    const struct job *job =
+        audit_sets_suspend(write, false) && shim
+            ? store_find(&shim->store, write->kind, write->namespace, write->name)
+            : NULL;
+    return job && job->stage == JOB_WAITING && is_admitted(write->body) &&
+           job_progress(job)->serial > serial_of(write->body);
+}
+
 struct pod_counts {
     int64_t bound, pending, succeeded;
 };

@@ -6,6 +6,9 @@
 
 /* Whether the patch sets the job's suspend field to this value. */
 bool audit_sets_suspend(const struct write *write, bool value);
+/* Whether the patch resumes a job whose admission monoq has taken back since it was sent. Its room
+ * may be another's by now, and its pods will wait. */
+bool audit_is_overtaken(const struct shim *shim, const struct write *write);
 /* Only a top job is resumed, only once, and only with quota and room for every pod set. */
 void audit_job_patch(const struct network *network, const struct tree *job,
                      const struct write *write);

@@ -82,6 +82,15 @@ static void note_start(const struct network *network, const char *name, struct t
                          : (network->now_ms - SIM_EPOCH_MS) / SECOND_MS);
 }
 
+/* In a system namespace such a pod need not wait for min_run_time, by whatever rule it evicts. */
+static bool is_for_daemon(const struct network *network, const char *cause)
+{
+    if (!text_starts(cause, "for default/"))
+        return false;
+    SCOPED_TEXT char *workload = workload_of(cause + strlen("for default/"));
+    return network_find(network, KIND_DAEMON_SET, "default", workload);
+}
+
 static bool is_preemption(const char *cause)
 {
     return cause && (text_ends(cause, "by priority") || text_ends(cause, "guaranteed quota") ||
@@ -123,8 +132,9 @@ void audit_time_write(const struct network *network, const struct write *write, 
     if (audit_is_time_stop(network, write) &&
         (!least_ms || age_ms(network, starts, write->name) < least_ms))
         violation("%s is stopped before its time", write->name);
-    if (is_preemption(text_or(annotation(write->body, "monoq.dev/cause"),
-                              tree_text_at(admission, "eviction.message"))) &&
+    const char *cause = text_or(annotation(write->body, "monoq.dev/cause"),
+                                tree_text_at(admission, "eviction.message"));
+    if (is_preemption(cause) && !is_for_daemon(network, cause) &&
         (write->kind == KIND_POD || !job_state_read(write->kind, object->tree).is_suspended))
         audit_victim(network, object->tree, starts, ms_at(expected, "min_run"));
 }

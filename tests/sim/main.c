@@ -73,7 +73,8 @@ static void inspect_write(const struct network *network, const struct write *wri
         tree_set_text(trial->bound_records, tree_text_at(write->body, "metadata.uid"),
                       annotation(write->body, ASSIGNMENT));
     audit_allocations(network);
-    audit_write(network, write);
+    if (!audit_is_overtaken(trial->shim, write))
+        audit_write(network, write);
     audit_move_write(network, write, trial->move_notes);
     audit_time_write(network, write, trial->starts);
     audit_check_write(network, write, trial->actors.approvals);
