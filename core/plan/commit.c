@@ -25,20 +25,31 @@ static struct reservation *reserve_for(struct plan *plan, const struct member *m
     return made;
 }
 
-static uint64_t hash_place(const struct node *node, const struct requirements *requirements)
+struct place {
+    const struct node *node;
+    const struct requirements *requirements;
+};
+
+static int compare_places(const void *left, const void *right)
 {
-    const void *place[] = {node, requirements};
-    return hash_bytes(place, sizeof place);
+    return memcmp(left, right, sizeof(struct place));
 }
 
 bool plan_takes_its_reservations(const struct plan *plan)
 {
-    uint64_t places = 0;
+    SCOPED_VEC VEC(struct place) reserved = {0};
+    SCOPED_VEC VEC(struct place) planned = {0};
     VEC_EACH (each, unit_reservations(plan->unit))
-        places += hash_place((*each)->footprint.node, (*each)->footprint.requirements);
+        VEC_PUSH(&reserved, {(*each)->footprint.node, (*each)->footprint.requirements});
     VEC_EACH (member, &plan->members)
-        places -= hash_place(member->node, member->shape->requirements);
-    return !places;
+        VEC_PUSH(&planned, {member->node, member->shape->requirements});
+    VEC_SORT(&reserved, compare_places);
+    VEC_SORT(&planned, compare_places);
+    size_t equal = 0;
+    while (equal < MIN(reserved.count, planned.count) &&
+           !compare_places(&reserved.items[equal], &planned.items[equal]))
+        equal++;
+    return equal == MAX(reserved.count, planned.count);
 }
 
 /* Devices and volumes may be others than were reserved, even on the same node. */

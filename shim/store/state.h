@@ -32,9 +32,8 @@ struct shim {
     conf_sources_t files;
     conf_sources_t in_force; /* The files and ConfigMaps that last loaded. */
     atoms_t warnings;        /* The warnings of the policy in force. */
-    bool config_changed, kueue_changed;
+    bool config_changed, kueue_changed, said_kueue_runs;
     struct timer kueue_timer;
-    bool said_kueue_runs;
     uint64_t config_hash;
     char *config_fault;    /* The first error of the latest configuration, if that was refused. */
     struct policy *policy; /* NULL until one has loaded. */
