@@ -399,6 +399,21 @@ static bool plugins_have_room(struct device_search *search, const struct claim *
     return true;
 }
 
+/* Whether a reservation waits for the pods of a shared claim to go. If others joined them, such as
+ * their replacements, its devices would never be free. */
+static bool is_being_vacated(const struct claim *claim)
+{
+    struct allocation *allocation = claim->allocation;
+    if (!claim->shared || !VEC_ALL(result, &allocation->results, result->device->spec))
+        return false;
+    /* A trial may have set its pods aside. */
+    const struct allocations held = {.of_claims = {&allocation, 1}};
+    allocations_charge(&held, 1);
+    bool is_contested = allocation_is_contested(allocation);
+    allocations_charge(&held, -1);
+    return is_contested;
+}
+
 static bool can_keep(struct device_search *search, const struct claim *claim)
 {
     const struct allocation *allocation = claim_allocation(claim);
@@ -408,7 +423,8 @@ static bool can_keep(struct device_search *search, const struct claim *claim)
     bool reaches =
         reach_has_node(allocation->node, &allocation->reach, node->name, &node->spec.labels);
     /* A reservation may have planned it on devices that pods have yet to leave. */
-    if (reaches && (claim->allocation || !allocation_is_contested(allocation)))
+    if (reaches &&
+        !(claim->allocation ? is_being_vacated(claim) : allocation_is_contested(allocation)))
         return true;
     search->failure =
         (struct filter_failure){reaches ? CAUSE_CLAIM_AWAITED : CAUSE_CLAIM_ELSEWHERE, claim->name};

@@ -1,8 +1,10 @@
 """More of what `make sim` found, each cut down to its cause."""
+from device_manifests import (claim_template, device_class, from_template, gpu_node, resource_claim,
+                              sharing)
 from harness import Case
 from job_manifests import job_set, ray_job, volcano_job
 from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, via
-from manifests import (HOST, budget, deployment, job, node, prefers, priority_class, resource,
+from manifests import (HOST, budget, deployment, job, node, pod, prefers, priority_class, resource,
                        restart, template)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
@@ -63,3 +65,10 @@ class FoundInStorms(Case):
                         spec={"shutdownAfterJobFinishes": False})]
         for more in [], restart(800):
             self.assertLess(max(self.simulate(work, more, until="20m").starts("j")), 600)
+
+    def test_replacements_do_not_keep_a_shared_claim_that_its_victims_are_to_free(self):
+        report = self.simulate(
+            CLASSES, device_class(), claim_template("one"), gpu_node("n", 1), resource_claim("c"),
+            deployment("d", 2, **sharing("c")),
+            pod("urgent", at=60, priorityClassName="p1", **from_template("one")), until="1h")
+        self.assertEqual((report.starts("urgent"), report.evictions()), ([90], 2))

@@ -78,10 +78,11 @@ int reference_fallbacks(const struct core *core, const struct footprint *pod,
                             *kept = claim->allocation ? claim->allocation : planned;
     if (kept && kept->node && kept->node != node->name)
         return -1;
+    bool is_published = kept && VEC_ALL(result, &kept->results, result->device->spec);
+    if (claim->allocation && !(claim->shared && is_published))
+        return 0;
     if (kept)
-        return claim->allocation ||
-                       VEC_ALL(result, &kept->results,
-                               result->device->spec && is_free(&held, result->device, kept))
+        return is_published && VEC_ALL(result, &kept->results, is_free(&held, result->device, kept))
                    ? 0
                    : -1;
     VEC_EACH (request, &claim->rules->requests) {
