@@ -216,6 +216,16 @@ bool job_stop_pods(struct shim *shim, struct job *job)
     return has_pods;
 }
 
+/* A pod set that has no pod just now must keep the flavors that its checks have approved. */
+static void admit_as_shown(struct shim *shim, struct job *job)
+{
+    job_admit_as_it_is(shim, job);
+    VEC_EACH (given, &job_progress(job)->assignments) {
+        if (!given->flavors.count)
+            workload_read_flavors(job, given->pod_set, &given->flavors);
+    }
+}
+
 static void reserve_quota_as_shown(struct shim *shim, struct job *job)
 {
     job_clear_assignments(job);
@@ -242,7 +252,7 @@ static void restore_from_pod_group(struct shim *shim, struct job *job)
         job->facts.control != JOB_WAITS_FOR_POD_GROUP)
         return;
     if (pod_group_is_enqueued(shim, job) || has_running_pod(job))
-        job_admit_as_it_is(shim, job);
+        admit_as_shown(shim, job);
     else if (workload_shows_quota(job))
         reserve_quota_as_shown(shim, job);
 }
