@@ -47,6 +47,11 @@ static bool has_example(const struct core *core, const struct vacancy *vacancy,
             if (as_pod(pod) && as_pod(pod)->service == vacancy->service && !is_like(pod, room))
                 return false;
         }
+        EACH_WAITING (pod, app) {
+            if (!vacancy->service->placed && pod->service == vacancy->service &&
+                !is_like(&pod->footprint, room))
+                return false;
+        }
     }
     return vacancy->service->placed ||
            (vacancy->replacement && is_like(&vacancy->replacement->footprint, room));
