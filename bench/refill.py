@@ -289,7 +289,9 @@ def race(entrant: str, scale: float) -> Json:
         room = Room(plane, running)
         port = None if entrant == "kube-scheduler" else free_port()
         process = start(plane, entrant, port)
-        wait_for(lambda: count_events(plane) >= len(waiting), "every pod's reason", 900)
+        # kube-scheduler tries each waiting pod on each node.
+        wait_for(lambda: count_events(plane) >= len(waiting), "every pod's reason",
+                 900 * max(scale, 1))
         wait_for_events(plane)
         reviews = Reviews(plane, port) if port else None
         result = measure(Driver(plane, room, work), process, scale)
