@@ -70,6 +70,16 @@ void pod_info_set_age(struct core *core, struct pod_info *pod, int64_t queued_ms
     pod->queued_ms = queued_ms;
 }
 
+/* A later reservation may have planned other devices for a claim that it shares with the pod. */
+static void settle_shared_claims(const struct allocations *allocations)
+{
+    for (size_t i = 0; allocations && i < allocations->of_claims.count; i++) {
+        struct allocation *allocation = allocations->of_claims.items[i];
+        if (allocation->shared)
+            allocation->shared->planned = allocation;
+    }
+}
+
 void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements *assignment,
                    struct node *node)
 {
@@ -94,6 +104,7 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     for (size_t i = 0; pod->unschedulable && i < app->chain->accounts.count; i++)
         app->chain->accounts.items[i]->served_ms = core->now_ms;
     core->placements++;
+    settle_shared_claims(pod->footprint.allocations);
     core->act(&(struct action){ACTION_BIND, pod->owner, node->name}, core->act_context);
 }
 
