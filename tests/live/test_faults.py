@@ -190,7 +190,7 @@ class NetworkFaults(Faults):
         urgent = self.pod("urgent", QUOTA - EARLY + 1, priorityClassName=self.ns)
         urgent["spec"]["nodeSelector"]["open"] = "yes"
         wait_for(lambda: self.try_to_create(urgent), "the PriorityClass")
-        self.await_fates("urgent", "OverQuota")
+        self.await_fates("urgent", "Unschedulable")
         self.proxy.impose(lambda each: each.refuse(429, retry_after=1)
                           if each.resource == "pods" else each.forward())
         self.await_requests("watch", "pods", 3)
