@@ -30,7 +30,8 @@ static void assign_ranks(struct plan *plan, const struct member_set *set)
     gather(plan, set, &members);
     ranking_init(&ranking, &plan->core->flavors, set->first, false);
     VEC_EACH (entry, &ranking.placed) {
-        if (entry->rank < GANG_SIZE_MAX)
+        /* A member that is being evicted still marks its domain, but the plan replaces it. */
+        if (entry->rank < GANG_SIZE_MAX && is_settled(entry->member))
             bitmap_add(&taken, (size_t)entry->rank);
     }
     VEC_EACH (member, &members) {
