@@ -39,9 +39,9 @@ static const struct {
     const char *difference;
     size_t most_bytes[3]; /* For jobs of 1, 2 and 4 pod sets. */
 } sweeps[SWEEPS] = {
-    [ALIKE] = {"a label", {2047, 1300, 800}},
-    [LONG_ARGUMENTS] = {"2 KB of arguments", {2047, 1300, 800}},
-    [AS_STORED] = {"a label, as stored and with a GPU", {2047, 1300, 800}},
+    [ALIKE] = {"a label", {2047, 1275, 790}},
+    [LONG_ARGUMENTS] = {"2 KB of arguments", {2047, 1275, 790}},
+    [AS_STORED] = {"a label, as stored and with a GPU", {2047, 1275, 790}},
     [UNLIKE_REQUESTS] = {"their requests", {7500, 4800, 3400}},
 };
 

@@ -42,7 +42,7 @@ void app_set_local_queue(struct core *core, struct app *app, const char *name, d
 struct app *core_app_new(struct core *core, const struct app_spec *spec)
 {
     size_t name_size = strlen(spec->name) + 1;
-    struct app *app = xmalloc(sizeof *app + name_size);
+    struct app *app = xmalloc(MAX(offsetof(struct app, name) + name_size, sizeof *app));
     *app = (struct app){
         .queue = queue_acquire(&core->queues, spec->queue, spec->restored),
         .submitter = submitter_for(

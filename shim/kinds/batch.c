@@ -58,6 +58,9 @@ void batch_job_trim(struct tree *job)
         if (!unread[i].value || text_equal(tree_text_at(job, unread[i].path), unread[i].value))
             tree_free(tree_at(job, unread[i].path));
     }
+    /* One pod's success ends the Job either way. */
+    if (!tree_at(job, "spec.parallelism") && text_equal(tree_text_at(job, "spec.completions"), "1"))
+        tree_free(tree_at(job, "spec.completions"));
     if (!tree_first(tree_get(job, "metadata")))
         tree_unset(job, "metadata");
 }

@@ -146,6 +146,25 @@ static void check_layouts(const struct layout_row *rows, size_t count)
 
 /* clang-format off */
 
+static void trimming_a_job_leaves_what_its_layout_is_read_from(void)
+{
+    static const char *const rows[][2] = {
+        {"apiVersion: batch/v1, metadata: {labels: {a: b}}, spec: {parallelism: 1, completions: 1, "
+         "backoffLimit: 6, completionMode: NonIndexed, manualSelector: false, selector: {}, template: {}}",
+         "spec: {template: {}}"},
+        {"spec: {parallelism: 4, completions: 1}", "spec: {parallelism: 4, completions: 1}"},
+        {"spec: {parallelism: 1, completions: 10}", "spec: {completions: 10}"},
+        {"metadata: {labels: {}, annotations: {a: b}}, spec: {completionMode: Indexed, manualSelector: true}",
+         "metadata: {annotations: {a: b}}, spec: {completionMode: Indexed, manualSelector: true}"},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(rows); i++) {
+        SCOPED_TREE struct tree *job = parse_yaml("{%s}", rows[i][0]);
+        SCOPED_TREE struct tree *expected = parse_yaml("{%s}", rows[i][1]);
+        batch_job_trim(job);
+        CHECK_ROW(rows[i][0], tree_hash(job) == tree_hash(expected));
+    }
+}
+
 static void batch_jobs_and_job_sets(void)
 {
     CHECK_LAYOUTS(
@@ -634,6 +653,7 @@ static void a_bad_setting_is_explained(void)
 
 CU_TestInfo job_kind_tests[] = {
     TEST(batch_jobs_and_job_sets),
+    TEST(trimming_a_job_leaves_what_its_layout_is_read_from),
     TEST(ray),
     TEST(kubeflow),
     TEST(spark),
