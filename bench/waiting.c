@@ -47,7 +47,7 @@ static const struct {
 
 /* What the queues' lines and some caches take, however many jobs wait. With fewer jobs, the limits
  * allow for each one's larger share of it. */
-enum { FIXED_BYTES = 300000 };
+enum { FIXED_BYTES = 220000 };
 
 struct written {
     void *ticket;

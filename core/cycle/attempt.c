@@ -219,7 +219,7 @@ static bool plan_for_count(struct plan *plan, struct pod_info *job, struct pod_s
 {
     struct core *core = plan->core;
     plan_clear(plan);
-    set->least = set->expected = count;
+    set->least = set->expected = (int32_t)count;
     return plan_init(plan, core, job->unit, job) && plan_choose(plan, AIM_START, AIM_START);
 }
 

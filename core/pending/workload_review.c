@@ -51,7 +51,7 @@ static int64_t count_placed(struct core *core, struct workload *gang)
     }
     int64_t earlier_ms = gang_progress(gang)->started_ms;
     if (started_ms == INT64_MAX && earlier_ms)
-        gang->unit.progress->started_ms = 0;
+        unit_progress_ensure(&gang->unit)->started_ms = 0;
     else if (started_ms != INT64_MAX && (!earlier_ms || started_ms < earlier_ms))
         unit_progress_ensure(&gang->unit)->started_ms = started_ms;
     return queued_ms;
@@ -95,7 +95,7 @@ static bool is_excused(const struct workload *gang, const struct pod_set *set)
 
 static void count_expected(struct core *core, struct workload *gang, struct pod_set *set)
 {
-    set->expected = job_is(gang, ADMISSION_REVOKED) ? 0 : pod_set_lacking(set);
+    set->expected = job_is(gang, ADMISSION_REVOKED) ? 0 : (int32_t)pod_set_lacking(set);
     if (!gang_progress(gang)->started_ms && !set->progress)
         return;
     struct set_progress *progress = set_progress_ensure(set);
