@@ -64,7 +64,8 @@ bool timestamp_parse(const char *text, int64_t *ms)
         for (int64_t scale = 100; isdigit((unsigned char)*++at); scale /= 10)
             fraction_ms += (*at - '0') * scale;
     }
-    at = at ? strptime(at, "%z", &zone) : NULL;
+    if (at)
+        at = *at == 'Z' ? at + 1 : strptime(at, "%z", &zone);
     if (!at || *at)
         return false;
     *ms = (timegm(&parts) - zone.tm_gmtoff) * SECOND_MS + fraction_ms;

@@ -31,16 +31,30 @@ void resources_set(resources_t *set, const char *name, amount_t amount)
     atom_drop(atom);
 }
 
+/* Nearly every sum is of pods with the same resource names. Returns how many entries it has added.
+ */
+static size_t add_to_same_names(resources_t *set, const resources_t *other, int times)
+{
+    size_t i = 0, kept = 0;
+    struct resource *items = set->items;
+    for (size_t both = MIN(set->count, other->count);
+         i < both && items[i].name == other->items[i].name; i++) {
+        amount_t sum = items[i].amount + other->items[i].amount * times;
+        if (sum)
+            items[kept++] = (struct resource){items[i].name, sum};
+        else
+            atom_drop(items[i].name);
+    }
+    if (kept < i) {
+        memmove(items + kept, items + i, (set->count - i) * sizeof *items);
+        set->count -= (uint32_t)(i - kept);
+    }
+    return i;
+}
+
 void resources_add(resources_t *set, const resources_t *other, int times)
 {
-    size_t i = 0;
-    /* Fast path: nearly every sum is of pods with the same resource names. */
-    for (size_t both = MIN(set->count, other->count); i < both; i++) {
-        amount_t sum = set->items[i].amount + other->items[i].amount * times;
-        if (set->items[i].name != other->items[i].name || !sum)
-            break;
-        set->items[i].amount = sum;
-    }
+    size_t i = add_to_same_names(set, other, times);
     /* The first sum is a copy, and needs no search for each name's place. */
     if (!set->count && times) {
         VEC_RESERVE(set, other->count);

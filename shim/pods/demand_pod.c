@@ -280,6 +280,8 @@ void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const ch
                          const resources_t *room)
 {
     struct demand_pod *old = *demand;
+    if (old && resources_equal(&old->spec.requirements->request, room))
+        return;
     *demand = NULL;
     if (room->count) {
         struct requirements draft = {0};
