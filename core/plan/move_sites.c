@@ -11,9 +11,18 @@ static bool is_plain(const struct footprint *pod)
 
 static bool has_destination(struct sites *sites, const struct footprint *pod)
 {
+    const struct requirements *failed = sites->unplaceable;
+    if (failed && failed->nodes == pod->requirements->nodes &&
+        resources_within(&failed->request, request_of(pod)))
+        return false;
     SCOPED(shape_drop)
     struct shape *shape = shape_for(&sites->plan->core->nodes, pod, pod->requirements);
-    return score_best_node(shape, pod, &sites->destinations) != NULL;
+    if (score_best_node(shape, pod, &sites->destinations))
+        return true;
+    /* What is larger then has none either. */
+    if (shape_needs_only_room(shape))
+        sites->unplaceable = pod->requirements;
+    return false;
 }
 
 /* Storage and others' rules only narrow where a pod fits, so a plain one speaks for them too. Until
