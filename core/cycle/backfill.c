@@ -10,7 +10,8 @@
 /* These bound what one start costs. Further lines take turns. */
 enum { LINES_EXAMINED_MAX = 32, CLASSES_EXAMINED_MAX = 512, SEARCH_BUDGET = PASS_BUDGET / 2 };
 
-enum { OVERDRAWN_MS_MAX = 120000 };
+/* A search costs more the more nodes there are, so beyond this many the time grows with them. */
+enum { OVERDRAWN_MS_MAX = 120000, OVERDRAWN_NODES = 1000 };
 
 /* Work that is about to start: one pod on `node`, or a plan's members. */
 struct passer {
@@ -364,7 +365,9 @@ static bool must_mend(struct core *core, struct advance *advance)
 {
     if (!advance_is_overdrawn(advance))
         return false;
-    advance->replan_ms = MIN(advance->replan_ms, core->now_ms + OVERDRAWN_MS_MAX);
+    int64_t nodes = MAX((int64_t)core->nodes.sorted.count, OVERDRAWN_NODES);
+    advance->replan_ms =
+        MIN(advance->replan_ms, core->now_ms + OVERDRAWN_MS_MAX * nodes / OVERDRAWN_NODES);
     return advance->terms.start_ms != NEVER || core_wait_until(core, advance->replan_ms);
 }
 
