@@ -26,7 +26,8 @@ struct undo_entry {
     };
     union {
         size_t size;
-        int payers; /* For how many footprints a removal gives back quota. */
+        /* For how many footprints a removal gives back quota. If negative, the next one does. */
+        int payers;
     };
 };
 
@@ -40,7 +41,7 @@ static void set_removed(struct core *core, struct footprint *footprint, enum rem
 {
     footprint->is_removed = sign > 0;
     nodes_charge(&core->nodes, footprint, -sign);
-    footprint_charge_quota(core, footprint, -sign * payers);
+    footprint_charge_quota(core, footprint, -sign * MAX(payers, 0));
     /* What holds an unused claim's devices is in no namespace, and so under no budget. */
     if (how != REMOVE_ONLY && footprint->namespace)
         budgets_draw(&core->budgets, footprint, sign);
@@ -48,39 +49,44 @@ static void set_removed(struct core *core, struct footprint *footprint, enum rem
         pod_set_of(footprint)->taken += sign;
 }
 
-void try_remove(struct core *core, struct footprint *footprint, enum removal how)
-{
-    VEC_PUSH(&core->undo, {UNDO_REMOVE, 1, footprint, .how = how, .payers = 1});
-    set_removed(core, footprint, how, 1, 1);
-}
-
 static bool pays_with(const struct footprint *own, const struct footprint *next)
 {
-    return next != own && !next->is_removed && as_pod(own) && as_pod(next) &&
-           own->app == next->app && own->requirements == next->requirements &&
+    return next && next != own && next->is_removed == own->is_removed && as_pod(own) &&
+           as_pod(next) && own->app == next->app && own->requirements == next->requirements &&
            own->awaited_by == next->awaited_by;
 }
 
-void try_remove_all(struct core *core, const footprints_t *footprints, enum removal how)
+static void try_set_removed(struct core *core, struct footprint *footprint,
+                            const struct footprint *next, enum removal how, int sign)
 {
-    int unpaid = 0;
-    for (size_t i = 0; i < footprints->count; i++) {
-        struct footprint *own = footprints->items[i];
-        if (own->is_removed)
-            continue;
-        unpaid++;
-        int payers =
-            i + 1 < footprints->count && pays_with(own, footprints->items[i + 1]) ? 0 : unpaid;
-        unpaid -= payers;
-        VEC_PUSH(&core->undo, {UNDO_REMOVE, 1, own, .how = how, .payers = payers});
-        set_removed(core, own, how, 1, payers);
-    }
+    const struct undo_entry *last =
+        core->undo.count ? &core->undo.items[core->undo.count - 1] : NULL;
+    int unpaid = 1 + (last && last->kind == UNDO_REMOVE && last->payers < 0 ? -last->payers : 0);
+    int payers = pays_with(footprint, next) ? -unpaid : unpaid;
+    VEC_PUSH(&core->undo, {UNDO_REMOVE, sign, footprint, .how = how, .payers = payers});
+    set_removed(core, footprint, how, sign, payers);
+}
+
+void try_remove(struct core *core, struct footprint *footprint, enum removal how)
+{
+    try_set_removed(core, footprint, NULL, how, 1);
+}
+
+void try_remove_before(struct core *core, struct footprint *footprint, const struct footprint *next,
+                       enum removal how)
+{
+    try_set_removed(core, footprint, next, how, 1);
 }
 
 void try_restore(struct core *core, struct footprint *footprint, enum removal how)
 {
-    VEC_PUSH(&core->undo, {UNDO_REMOVE, -1, footprint, .how = how, .payers = 1});
-    set_removed(core, footprint, how, -1, 1);
+    try_set_removed(core, footprint, NULL, how, -1);
+}
+
+void try_restore_before(struct core *core, struct footprint *footprint,
+                        const struct footprint *next, enum removal how)
+{
+    try_set_removed(core, footprint, next, how, -1);
 }
 
 void try_place(struct core *core, struct footprint *pod, struct requirements *requirements,

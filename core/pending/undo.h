@@ -26,11 +26,14 @@ size_t undo_mark(const struct core *core);
 void undo_to(struct core *core, size_t mark);
 
 void try_remove(struct core *core, struct footprint *footprint, enum removal how);
-/* The same for each that is still there. Neighbours that are alike, as a job's pods are, give back
- * quota together. */
-void try_remove_all(struct core *core, const footprints_t *footprints, enum removal how);
 /* Puts back what was removed in that way, whatever has been tried since. */
 void try_restore(struct core *core, struct footprint *footprint, enum removal how);
+/* The same, if the next call is for `next` or is undo_to. `next` may be NULL. Pods that are alike,
+ * as a job's are, then change their accounts once, with the last of them. */
+void try_remove_before(struct core *core, struct footprint *footprint, const struct footprint *next,
+                       enum removal how);
+void try_restore_before(struct core *core, struct footprint *footprint,
+                        const struct footprint *next, enum removal how);
 /* Puts a pod that is on no node on this one, with these requirements. */
 void try_place(struct core *core, struct footprint *pod, struct requirements *requirements,
                struct node *node);

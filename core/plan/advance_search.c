@@ -183,7 +183,9 @@ static void await(struct search *search, struct ending ending)
                 advance_patience_ends_ms(search->core, search->plan->leader, placed));
     VEC_PUSH(search->awaited, placed);
     search->room -= room_on(search, placed->node);
-    try_end(search->core, placed);
+    /* All that end at the same time are awaited together. */
+    const struct ending *next = search->endings.count ? search->endings.items : NULL;
+    try_end_before(search->core, placed, next && next->key == ending.key ? next->footprint : NULL);
     search->room += room_on(search, placed->node);
     amount_t whole = resources_get(request_of(search->largest->first), search->resource),
              part = resources_get(request_of(placed), search->resource) * 1024 / MAX(whole, 1);

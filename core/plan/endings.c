@@ -70,8 +70,13 @@ struct ending endings_pop(endings_t *endings)
 
 void try_end(struct core *core, struct footprint *placed)
 {
+    try_end_before(core, placed, NULL);
+}
+
+void try_end_before(struct core *core, struct footprint *placed, const struct footprint *next)
+{
     struct app *app = placed->app;
-    try_remove(core, placed, REMOVE_ONLY);
+    try_remove_before(core, placed, next, REMOVE_ONLY);
     if (app && !app_progress(app)->usage.count && chain_counts_applications(app->chain) &&
         !LIST_ANY(pod, &app->waiting, struct pod_info, footprint.in_app, !pod->is_foreseen))
         try_set_running(core, app, false);

@@ -27,6 +27,8 @@ void endings_push(endings_t *endings, struct ending ending);
 struct ending endings_pop(endings_t *endings);
 /* Removes it in a trial, and with its app's last pod also the app from max_applications. */
 void try_end(struct core *core, struct footprint *placed);
+/* The same, by try_remove_before. */
+void try_end_before(struct core *core, struct footprint *placed, const struct footprint *next);
 
 /* The nodes on which, and the accounts in which, an end could help a plan. */
 struct reach {

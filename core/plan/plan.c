@@ -92,7 +92,12 @@ void plan_set_aside(struct plan *plan)
     SCOPED_VEC footprints_t aside = find_aside(plan);
     /* They draw on their budgets, since the cluster's counts do not show our evictions yet. A trial
      * that looks ahead may have ended some of them already. */
-    try_remove_all(plan->core, &aside, REMOVE_DISRUPTED);
+    VEC_EACH (each, &aside) {
+        if (!(*each)->is_removed)
+            try_remove_before(plan->core, *each,
+                              each + 1 < aside.items + aside.count ? each[1] : NULL,
+                              REMOVE_DISRUPTED);
+    }
 }
 
 /* Whether the two queues are under a guarantee that can give ours the right to reclaim. */

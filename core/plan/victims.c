@@ -146,7 +146,8 @@ enum protection victims_take(struct plan *plan, struct footprint *footprint)
         }
         VEC_PUSH(&plan->victims,
                  {*each, ruling.rule, plan->batches, breaks_budget, batch.count > 1});
-        try_remove(plan->core, *each, REMOVE_AS_VICTIM);
+        try_remove_before(plan->core, *each, each + 1 < batch.items + batch.count ? each[1] : NULL,
+                          REMOVE_AS_VICTIM);
     }
     return PROTECTION_NONE;
 }
@@ -192,7 +193,8 @@ void victims_spare(struct victim_search *search, size_t first)
         size_t mark = undo_mark(plan->core);
         bool can_spare = true;
         for (size_t i = start; i < end; i++)
-            try_restore(plan->core, victims[i].footprint, REMOVE_AS_VICTIM);
+            try_restore_before(plan->core, victims[i].footprint,
+                               i + 1 < end ? victims[i + 1].footprint : NULL, REMOVE_AS_VICTIM);
         for (size_t i = start; can_spare && i < end; i++) {
             search->spared = victims[i].footprint;
             can_spare = !may_have_lost_place(search->spared->app) &&
