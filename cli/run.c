@@ -12,7 +12,6 @@
 #include "cli/signals.h"
 #include "shim/dry_run.h"
 #include "shim/kube/client.h"
-#include "shim/kube/curl_buffers.h"
 #include "shim/kube/kube.h"
 #include "web/admission.h"
 #include "web/server.h"
@@ -210,7 +209,6 @@ static enum exit_status run(const struct arguments *arguments)
                            text_or(misuse, "--log-level takes info, warning or error"));
     log_set_least(level);
     alloc_map_large_blocks();
-    curl_buffers_install();
     if (text_equal(arguments->log_format, "json"))
         log_use_json();
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
