@@ -70,12 +70,11 @@ class Flavors(Case):
 
     def test_a_job_that_has_lost_its_quota_must_keep_it_for_ten_seconds_to_be_shown_again(self):
         def start(*others):
-            return self.simulate(node("small", 1, {"pool": "a"}), flavored(a=8), pool("a", 0),
-                                 pool("a", 2, at=20), job("train", 2, 4, own_labels=via("q")), *others,
-                                 ).starts("train")
-        takes_quota = partial(pod, cpu=1, **Q)
+            work = [node("small", 1, {"pool": "a"}), flavored(a=8), pool("a", 0),
+                    pool("a", 2, at=20), job("train", 2, 4, own_labels=via("q"))]
+            return self.simulate(work, *others).starts("train")
         self.assertEqual(start(), [80, 80])
-        self.assertEqual(start(takes_quota("p", at=5, run_for=25)), [100, 100])
+        self.assertEqual(start(pod("p", at=5, run_for=25, **Q)), [100, 100])
 
     def test_a_simulation_with_no_autoscaler_comes_to_rest(self):
         report = self.simulate(flavored(a=8, b=8), pod("p", **Q))
