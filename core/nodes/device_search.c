@@ -418,8 +418,11 @@ static bool can_keep(struct device_search *search, const struct claim *claim)
 {
     const struct allocation *allocation = claim_allocation(claim);
     const struct node *node = search->node;
+    /* A plugin serves the pod even if a failed Binding has left it a claim for the resource. */
+    if (claim->rules->is_extended && !plugins_have_room(search, claim))
+        return false;
     if (!allocation)
-        return !claim->rules->is_extended || plugins_have_room(search, claim);
+        return true;
     bool reaches =
         reach_has_node(allocation->node, &allocation->reach, node->name, &node->spec.labels);
     /* A reservation may have planned it on devices that pods have yet to leave. */

@@ -76,6 +76,11 @@ int reference_fallbacks(const struct core *core, const struct footprint *pod,
     SCOPED_VEC held_t held = held_by_others(core, pod);
     const struct allocation *planned = claim->shared ? claim->shared->planned : NULL,
                             *kept = claim->allocation ? claim->allocation : planned;
+    VEC_EACH (request, &claim->rules->requests) {
+        amount_t left = claim->rules->is_extended ? left_by_plugin(pod, node, request->name) : -1;
+        if (left >= 0 && left < request->count * AMOUNT_ONE)
+            return -1;
+    }
     if (kept && kept->node && kept->node != node->name)
         return -1;
     bool is_published = kept && VEC_ALL(result, &kept->results, result->device->spec);
@@ -86,9 +91,8 @@ int reference_fallbacks(const struct core *core, const struct footprint *pod,
                    ? 0
                    : -1;
     VEC_EACH (request, &claim->rules->requests) {
-        amount_t left = claim->rules->is_extended ? left_by_plugin(pod, node, request->name) : -1;
-        if (left >= 0)
-            return left >= request->count * AMOUNT_ONE ? 0 : -1;
+        if (claim->rules->is_extended && left_by_plugin(pod, node, request->name) >= 0)
+            return 0;
         bool is_paid = !claims->is_option || claim->shared ||
                        request->count * request->size.amount <=
                            resources_get(&claims->charge, request->size.name);
