@@ -8,12 +8,12 @@ static void block_behind(struct core *core, struct equivalence_class *eclass)
     eclass_block(core, eclass, &eclass->queue->behind);
 }
 
-/* A replacement only takes back what its move, service or started gang had. */
+/* A replacement only takes back what its move, service, started gang or admitted job had. */
 static bool has_had_its_turn(const struct pod_info *pod)
 {
     const struct scheduling_unit *unit = pod->unit;
-    return unit &&
-           (unit->is_confined || pod_info_rare(pod)->vacancy || gang_has_begun(as_gang(unit)));
+    return unit && (unit->is_confined || pod_info_rare(pod)->vacancy ||
+                    gang_has_begun(as_gang(unit)) || job_is(as_gang(unit), ADMISSION_DONE));
 }
 
 bool strict_holds_back(struct core *core, struct equivalence_class *eclass)

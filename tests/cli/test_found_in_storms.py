@@ -72,3 +72,11 @@ class FoundInStorms(Case):
             deployment("d", 2, **sharing("c")),
             pod("urgent", at=60, priorityClassName="p1", **from_template("one")), until="1h")
         self.assertEqual((report.starts("urgent"), report.evictions()), ([90], 2))
+
+    def test_an_admitted_job_whose_pod_was_lost_does_not_wait_behind_a_strict_line(self):
+        report = self.simulate(
+            CLASSES, kueue("ResourceFlavor", "any"), node("a", 1, delete_at=100),
+            node("b", 1, at=2000), cluster_queue("q", group(any=8), queueingStrategy="StrictFIFO"),
+            job("j", 1, own_labels=via("q")),
+            pod("big", 4, at=50, priorityClassName="p1", labels=via("q")), until="1h")
+        self.assertEqual(report.starts("j"), [0, 2000])
