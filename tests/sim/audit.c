@@ -203,13 +203,21 @@ static void audit_waiting(const struct network *network, const struct shim *shim
         audit_gang(network, copy->tree);
 }
 
+/* A job's later pods keep their room while the pod that they wait for runs and is never Ready. */
+static bool awaits_first_stage(const struct footprint *room)
+{
+    const struct pod_set *set = pod_set_of(room);
+    return set && set->comes_later &&
+           LIST_ANY(pod, app_placed(room->app), struct footprint, in_app,
+                    as_pod(pod) && pod->disruption->unready);
+}
+
 void audit_rest(const struct network *network, const struct shim *shim)
 {
     audit_knowledge(network, shim);
-    for (size_t i = 0; i < core_node_count(shim->core); i++) {
-        struct node_view node = core_node_at(shim->core, i);
-        if (node.reservations)
-            violation("room on node %s is reserved for ever", node.name);
+    VEC_EACH (node, &shim->core->nodes.sorted) {
+        if (ANY_ON_NODE(room, *node, !as_pod(room) && !awaits_first_stage(room)))
+            violation("room on node %s is reserved for ever", (*node)->name);
     }
     EACH_POD (pod, network) {
         if (!tree_at(pod->tree, "spec.nodeName") && !is_finished(pod->tree) &&

@@ -102,6 +102,13 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
                   payer->queue->spec.path);
 }
 
+/* A member that comes while its gang waits for victims has won its place with the others. */
+static bool has_won(const struct footprint *pod)
+{
+    return pod->won_ms || (pod->app->gang && LIST_ANY(member, app_placed(pod->app),
+                                                      struct footprint, in_app, member->won_ms));
+}
+
 /* A replacement may use the room that is reserved for its own service's other pods.
  * A job's pod has its own room, whatever has since been reserved for when others have
  * stopped. So has a pod that has won its place, and a move's replacement, for when others have
@@ -117,7 +124,7 @@ static const char *failure_with_right_of_way(struct core *core, const struct foo
         bool is_replaced = unit_progress(unit)->vacancy &&
                            unit_progress(unit)->vacancy->service == as_pod(pod)->service;
         bool is_overlooked =
-            is_replaced || ((core_app_job(pod->app) || pod->won_ms) && unit_awaits_victims(unit));
+            is_replaced || ((core_app_job(pod->app) || has_won(pod)) && unit_awaits_victims(unit));
         is_overlooked |= pod_info_rare(as_pod(pod))->move && unit_progress(unit)->queued_moves;
         for (size_t i = 0; is_overlooked && i < unit_reservations(unit)->count; i++)
             VEC_PUSH(&spots, {&unit_reservations(unit)->items[i]->footprint,

@@ -44,6 +44,16 @@ static int64_t number_of(const struct tree *map, const char *key)
     return (int64_t)(amount_of(tree_get(map, key)) / AMOUNT_ONE);
 }
 
+/* Pods beyond this are admitted one by one. */
+static int64_t admitted_count(const struct tree *job)
+{
+    SCOPED_TREE struct tree *record = json_parse_text(annotation(job, ADMISSION));
+    int64_t count = 0;
+    TREE_EACH (set, tree_get(record, "podSets"))
+        count += number_of(set, "count");
+    return count;
+}
+
 static int64_t serial_of(const struct tree *job)
 {
     SCOPED_TREE struct tree *record = json_parse_text(annotation(job, ADMISSION));
@@ -286,6 +296,7 @@ void audit_job_rest(const struct network *network, const struct shim *shim)
             violation("%s runs though it is held", copy->key);
         struct pod_counts pods = count_pods(network, copy->tree);
         if (is_audited(copy->tree) && pods.bound && pods.pending &&
+            pods.bound < admitted_count(copy->tree) &&
             shim->policy->core.patience.gang_recovery_ms &&
             !map_get(&network->truth_by_key[KIND_BUDGET], copy->key))
             violation("%s is left partial", copy->key);

@@ -19,6 +19,10 @@ void audit_tenant_write(const struct network *network, const struct write *write
         return;
     const struct object_copy *job =
         kind_is_job(write->kind) ? network_find(network, write->kind, "good", write->name) : NULL;
+    /* A job gives up its room if the server keeps failing the patch that resumes it. */
+    if (network->now_ms < network->storm_end_ms + MINUTE_MS &&
+        strstr(text_or(annotation(write->body, "monoq.dev/admission"), ""), "\"Inadmissible\""))
+        return;
     if (text_equal(write->subresource, "eviction") ||
         (write->kind == KIND_POD && write->verb == VERB_DELETE) ||
         (job && is_admitted(job->tree) && audit_sets_suspend(write, true)))
