@@ -55,8 +55,7 @@ int64_t victim_grace_ms(const struct plan *plan, const struct victim *victim)
 bool victim_lingers(const struct plan *plan, const struct footprint *pod)
 {
     const struct core *core = plan->core;
-    if (!plan->leader || !pod->app || !pod->terminating ||
-        (plan->aim != AIM_AWAIT && plan->aim != AIM_PREEMPT) ||
+    if (!plan->leader || !pod->app || (plan->aim != AIM_AWAIT && plan->aim != AIM_PREEMPT) ||
         pod->disruption->leaves_by_ms <=
             core->now_ms + longest_grace_ms(core) + 2 * LEAVING_SLACK_MS)
         return false;
