@@ -101,13 +101,13 @@ static bool is_in_scope(const struct footprint *pod, const struct pod_rule *rule
            (!rule->honor_taints || !taints_barring(&node->spec.taints, &rules->tolerations));
 }
 
-/* The pods that the rule is about, in the domain of `near` or, if that is NULL, in any. */
+/* The pods that the rule is about, in the domain or, if that is NULL, in any. */
 static int64_t count_near(const struct core *core, const struct footprint *pod,
-                          const struct pod_rule *rule, const struct node *near)
+                          const struct pod_rule *rule, atom_t domain)
 {
     int64_t count = 0;
     VEC_EACH (node, &core->nodes.sorted) {
-        if (!(*node)->footprints.count || (near && !share_domain(*node, near, rule)) ||
+        if (!(*node)->footprints.count || (domain && domain_of(*node, rule) != domain) ||
             !is_in_scope(pod, rule, *node))
             continue;
         EACH_ON_NODE (other, *node)
@@ -126,28 +126,30 @@ static bool keeps_spread(const struct core *core, const struct footprint *pod,
         if (!is_in_scope(pod, rule, *other) || counts_get(&domains, domain_of(*other, rule)))
             continue;
         counts_add(&domains, domain_of(*other, rule), 1);
-        int64_t count = least ? count_near(core, pod, rule, *other) : 0;
+        int64_t count = least ? count_near(core, pod, rule, domain_of(*other, rule)) : 0;
         least = MIN(least, count);
     }
     if (!domains.size || domains.size < rule->min_domains)
         least = 0;
-    return count_near(core, pod, rule, node) + is_about(core, rule, pod) - least <= rule->max_skew;
+    return count_near(core, pod, rule, domain_of(node, rule)) + is_about(core, rule, pod) - least <=
+           rule->max_skew;
 }
 
 /* A pod is drawn with one term of required affinity at most. */
 static const char *own_rule_failure(const struct core *core, const struct footprint *pod,
                                     const struct pod_rule *rule, const struct node *node)
 {
+    atom_t domain = domain_of(node, rule);
     if (rule->kind == RULE_ANTI_AFFINITY)
-        return count_near(core, pod, rule, node) ? "anti-affinity" : NULL;
+        return domain && count_near(core, pod, rule, domain) ? "anti-affinity" : NULL;
     if (rule->kind != RULE_AFFINITY && rule->kind != RULE_SPREAD)
         return NULL;
-    if (!domain_of(node, rule))
+    if (!domain)
         return "topology label";
     if (rule->kind == RULE_SPREAD)
         return keeps_spread(core, pod, rule, node) ? NULL : "spread";
     bool is_first = is_about(core, rule, pod) && !count_near(core, pod, rule, NULL);
-    return is_first || count_near(core, pod, rule, node) ? NULL : "affinity";
+    return is_first || count_near(core, pod, rule, domain) ? NULL : "affinity";
 }
 
 /* Of the rules of this kind by which pods around the node mean the pod: their weights, or count. */
@@ -245,11 +247,13 @@ static void rank(const struct core *core, const struct core_policy *policy,
     keys[AFFINITY] = -(double)weigh_others_rules(core, pod, node, RULE_PREFERENCE);
     keys[AFFINITY] += 100 * reference_fallbacks(core, pod, node);
     VEC_EACH (rule, &pod->requirements->pod_rules) {
+        atom_t domain = domain_of(node, rule);
         if (rule->kind == RULE_PREFERENCE)
-            keys[AFFINITY] -= (double)(rule->weight * count_near(core, pod, rule, node));
+            keys[AFFINITY] -=
+                domain ? (double)(rule->weight * count_near(core, pod, rule, domain)) : 0;
         else if (rule->kind == RULE_SOFT_SPREAD)
             keys[SPREAD] +=
-                is_in_scope(pod, rule, node) ? (double)count_near(core, pod, rule, node) : 1e9;
+                is_in_scope(pod, rule, node) ? (double)count_near(core, pod, rule, domain) : 1e9;
     }
     keys[FULLNESS] = fullness_of(policy, node) * (policy->binpacking ? -1 : 1);
     struct stranding stranding = reference_stranding(core, pod, node);
