@@ -162,7 +162,9 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
     struct node *node = footprint->node;
     nodes->work += WORK_TO_CHARGE;
     nodes_note_change(nodes, node);
-    uint64_t identity[] = {footprint->serial, (uintptr_t)footprint->requirements};
+    /* What a trial places is not on the node's list, so it differs from the same pod once bound. */
+    uint64_t identity[] = {footprint->serial, (uintptr_t)footprint->requirements,
+                           footprint->on_node.list != NULL};
     node->contents += (uint64_t)sign * hash_bytes(identity, sizeof identity);
     resources_add(&node->used, request_of(footprint), sign);
     spares_charge(&node->spares, footprint->awaited_by, request_of(footprint), sign);
