@@ -264,6 +264,9 @@ void pod_apply(struct shim *shim, struct pod *pod)
     binding_review(shim, pod);
     pod_time_apply(shim, pod);
     pod_claims_refresh(shim, pod);
+    /* An operator that stops a victim gives it its whole grace period, which a reclaim has cut. */
+    if (pod->facts.terminating && pod_rare(pod)->grace_ms)
+        eviction_insist(shim, pod);
     if (pod->facts.terminating)
         eviction_confirm(shim, pod);
     if (pod_node(pod))

@@ -296,3 +296,13 @@ class Jobs(Case):
             job("j", 2, own_labels={"monoq.dev/gang": "true", **self.IN_A}), until="90s")
         self.assertEqual(len(report.events("ClusterQueueStopped")), 1)
         self.assertEqual(report.queue("root.a")["allocated"], {})
+
+    def test_a_reclaim_cuts_the_grace_period_of_a_job_that_it_suspends(self):
+        report = self.simulate(
+            node("n", 2), pod("owner", 2, queue="b", at=100),
+            job("j", 2, own_labels={"monoq.dev/gang": "true", **self.IN_A},
+                terminationGracePeriodSeconds=9000),
+            conf="""budget_patience = "2m";
+                    queues = ({ name = "a"; }, { name = "b"; guaranteed = "cpu=2"; });""")
+        self.assertEqual(report.starts("owner"), [250])
+        self.assertEqual(len(report.events("Preempting")), 2)
