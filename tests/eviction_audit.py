@@ -142,7 +142,9 @@ class Moment:
         if not full and not shared:
             return 2
         full = [path for path in full if frees_more(loss, in_queue(path, freed), request)]
-        shared = [node for node in shared if frees_more(loss, on_node(node, freed), request)]
+        # Of room that is reserved on unknown nodes, a victim may have had just one pod's there.
+        least = [replace(each, pods=min(each.pods, 1)) for each in freed]
+        shared = [node for node in shared if frees_more(loss, on_node(node, least), request)]
         if not full and not shared:
             return 3
         lacks_quota = any(self.audit.is_over_max(path, [*taken, waiter]) for path in full)

@@ -106,6 +106,11 @@ class HistoryAudit(unittest.TestCase):
                 two_members("j", "p.a", created=2, evicted=102), life("rest", "p.a", cpu=2),
                 life("high", "p.a", 100, 104, ended=200, **URGENT),
                 two_members("j", "p.a", created=202, ended=300)),
+            "two jobs each had room for one pod on the node": (
+                2, [job_life(name, "c", 2, cause(), Waiting=[0, 101], Admitted=[99, 201],
+                             Complete=[301]) for name in "jk"],
+                life("x", "c", cpu=6), life("y", "c", cpu=6, on="m"),
+                life("high", "c", 100, 102, ended=200, cpu=2, **URGENT)),
             "room and a device are used again": (
                 0, claim("x", until=10), life("x", "c", ended=10, cpu=8, **DEVICE),
                 claim("y", at=11), life("y", "c", 0, 11, cpu=8, **DEVICE)),
