@@ -27,7 +27,7 @@ class Audit:
         self.queues, self.findings, self.now = queues, [], 0
         self.room, self.claims, self.pods, self.jobs = {}, {}, {}, {}
         self.on_nodes, self.admissions, self.evictions, self.last_evicted = set(), [], [], {}
-        self.whole, self.event_times = {}, []
+        self.whole, self.event_times, self.surplus = {}, [], set()
         readers = {"Node": self.read_node, "ResourceSlice": self.read_slice, "Pod": self.read_pod,
                    "ResourceClaim": self.read_claim, "Job": self.read_job,
                    "Event": self.read_event}
@@ -123,6 +123,10 @@ class Audit:
             last.ended = min(last.ended, self.now)
 
     def read_event(self, event, is_deleted):
+        # With a stale cache, the Job controller makes a pod too many and then deletes it.
+        if (event.get("reportingComponent"), event["reason"]) == ("job-controller",
+                                                                  "SuccessfulDelete"):
+            self.surplus.add(event["message"].split()[-1])
         if is_deleted or event.get("reportingComponent") != "monoq":
             return
         self.event_times.append(self.now)
@@ -141,6 +145,8 @@ class Audit:
         return any(used[name] > most for name, most in self.queues[path]["max"].items())
 
     def check_evictions(self):
+        self.evictions = [each for each in self.evictions
+                          if each.victim.cause or each.victim.name not in self.surplus]
         audit = EvictionAudit(self)
         for each in self.evictions:
             if fault := audit.judge(each):

@@ -25,8 +25,8 @@ def labels(name, queue):
     return {QUEUE: f"root.{queue}", WORK: work, **({WHOLE: "true"} if member else {})}
 
 
-def event(at, name, reason, message=""):
-    return change(at, {"kind": "Event", "metadata": {"name": name}, "reportingComponent": "monoq",
+def event(at, name, reason, message="", by="monoq"):
+    return change(at, {"kind": "Event", "metadata": {"name": name}, "reportingComponent": by,
                        "involvedObject": {"uid": name}, "reason": reason, "message": message})
 
 
@@ -111,6 +111,9 @@ class HistoryAudit(unittest.TestCase):
                              Complete=[301]) for name in "jk"],
                 life("x", "c", cpu=6), life("y", "c", cpu=6, on="m"),
                 life("high", "c", 100, 102, ended=200, cpu=2, **URGENT)),
+            "a controller deletes its own pod": (
+                0, life("x", "c", evicted=101, why=None),
+                event(102, "j", "SuccessfulDelete", "Deleted pod: x", "job-controller")),
             "room and a device are used again": (
                 0, claim("x", until=10), life("x", "c", ended=10, cpu=8, **DEVICE),
                 claim("y", at=11), life("y", "c", 0, 11, cpu=8, **DEVICE)),
