@@ -11,7 +11,7 @@ struct layout {
     uint64_t nodes_version;
     VEC(struct node *) nodes;
     VEC(uint32_t) slots; /* Theirs, so that a walk can skip nodes unread. */
-    VEC(atom_t) values; /* One for each level of each node, lent by the node. */
+    VEC(atom_t) values;  /* One for each level of each node, lent by the node. */
 };
 
 struct layouts {

@@ -32,7 +32,7 @@ struct equivalence_class {
     uint64_t failed_generation;
 
     bool blocked;
-    struct wait_entry entry; /* If it is blocked as a whole, and not choice by choice. */
+    struct wait_entry entry;      /* If it is blocked as a whole, and not choice by choice. */
     struct unit_wait *unit_waits; /* Instead, if it is in core/pending/unit_waitlist.h. */
     struct timer backoff;
     enum reason_code reason;      /* What stopped it when it was last tried. */

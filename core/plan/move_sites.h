@@ -33,7 +33,7 @@ struct sites {
     struct bitmap destinations;
     VEC(struct site) all; /* By name. */
     VEC(struct pod_kind) kinds;
-    struct counts kind_numbers; /* From 1, by requirements. */
+    struct counts kind_numbers;             /* From 1, by requirements. */
     const struct requirements *unplaceable; /* Of the last pod that had no destination, or NULL. */
     /* The part of the member's request that a node lacked, if nothing else ruled that node out. */
     resources_t lacked;

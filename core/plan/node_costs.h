@@ -29,7 +29,7 @@ struct candidate_node {
     struct ordered_link link;
     struct node *node;
     struct cost bound;
-    uint64_t round; /* In which the bound became the true cost; else 0. */
+    uint64_t round;    /* In which the bound became the true cost; else 0. */
     uint64_t contents; /* The node's, when the bound was found. */
     bool is_bound;     /* No search has put its own result there since. */
 };
