@@ -210,6 +210,38 @@ static bool find_quota(struct plan *plan, struct binding binding, bool is_nested
     return true;
 }
 
+/* Whether taking the victim may protect others, by what its queue borrows or its budget allows. */
+static bool may_shield_others(const struct plan *plan, const struct footprint *victim)
+{
+    return victim->app->queue != plan->rules.queue || budgets_cover(&plan->core->budgets, victim);
+}
+
+/* The victims for quota were chosen without regard to nodes, and may have used up all that can be
+ * taken. So this goes back to `start` and its `rules`, and first takes those in the members' way.
+ */
+static bool clear_nodes_first(struct plan *plan, struct plan_mark start,
+                              const struct preemption_rules *rules, struct binding binding)
+{
+    if (!plan_may_clear_nodes(plan) || !plan_has_budget(plan) ||
+        !VEC_ANY(victim, &plan->victims, may_shield_others(plan, victim->footprint)))
+        return false;
+    plan_undo_to(plan, start);
+    if (!members_find_nodes(plan) || !plan->victims.count)
+        return false;
+    SCOPED_VEC victims_t in_the_way = {0};
+    VEC_EACH (victim, &plan->victims)
+        VEC_PUSH(&in_the_way, *victim);
+    plan_undo_to(plan, start);
+    victims_take_again(plan, &in_the_way);
+    /* They may have been allowed only for a plan that ends up borrowing nothing. */
+    bool may_borrow = plan->rules.may_borrow;
+    plan->rules = *rules;
+    if (!find_quota(plan, binding, true))
+        return false;
+    plan->rules.may_borrow &= may_borrow;
+    return victims_free_enough_quota(&(struct victim_search){plan}) && members_find_nodes(plan);
+}
+
 /* Quota, then nodes; then the victims that turn out not to be needed are spared. */
 static bool run_trial(struct plan *plan)
 {
@@ -226,9 +258,11 @@ static bool run_trial(struct plan *plan)
     TRY_SET(plan->core, plan->core->nodes.binding, binding.nodes);
     if (plan->only_victims)
         victims_take_again(plan, plan->only_victims);
+    struct plan_mark start = plan_mark(plan);
+    struct preemption_rules rules = plan->rules;
     if (!find_quota(plan, binding, is_nested))
         return false;
-    if (!members_find_nodes(plan)) {
+    if (!members_find_nodes(plan) && !clear_nodes_first(plan, start, &rules, binding)) {
         if (plan->aim == AIM_PREEMPT && !plan->only_victims)
             VEC_PUSH(&plan->failure.evicting, plan->combination);
         return false;
