@@ -205,9 +205,17 @@ static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool 
         (plan_choose(plan, AIM_START, AIM_START) || (has_victims && start_before_successors(plan))))
         return true;
     bool searches = !has_victims && search_is_due(core, eclass);
+    uint64_t refused_by = core->nodes.refused_by;
     if (searches && find_moves(plan, eclass))
         return true;
-    if (!may_evict || !shortfall_search_for_victims(plan, eclass))
+    uint64_t refused_moves = core->nodes.refused_by;
+    core->nodes.refused_by = refused_by;
+    bool evicts = may_evict && shortfall_search_for_victims(plan, eclass);
+    /* Not every try searches for moves, so a reservation that stops only those would come and go in
+     * the message. */
+    eclass->held_untold |= refused_moves & ~core->nodes.refused_by;
+    core->nodes.refused_by |= refused_moves;
+    if (!evicts)
         return false;
     /* Before it evicts, moves get their chance even if their search was not yet due. */
     return searches || !may_move(core, eclass) || find_moves(plan, eclass) ||
