@@ -159,6 +159,9 @@ struct pod_info *core_app_job(const struct app *app);
  * reservation. It adds the nodes of those. Both are lent, and the app may be NULL. */
 int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_t **flavors,
                             node_counts_t *nodes);
+/* Whether the job is admitted, but the pod set could start only in a flavor whose admission checks
+ * the job has not passed. The app may be NULL. */
+bool core_app_needs_checks(struct core *core, const struct app *app, atom_t pod_set);
 
 #define HOST_LABEL "kubernetes.io/hostname"
 

@@ -70,6 +70,14 @@ static enum cause filter_topology(const struct search *search, const struct flav
     return is_served ? CAUSE_NONE : CAUSE_FLAVOR_NO_TOPOLOGY;
 }
 
+/* A pod set that had no pods at admission has no flavor, and may grow into those of the others. */
+static bool has_passed_checks(const struct search *search, const struct flavor *flavor)
+{
+    return search->set && job_is(search->job, ADMISSION_DONE) &&
+           VEC_ANY(set, &search->job->pod_sets,
+                   VEC_ANY(given, &set_progress(set)->flavors, given->value == flavor->name));
+}
+
 /* A job keeps to the flavors that it was given, since its checks and its Workload are for those. */
 static enum cause filter_admission(const struct search *search, const struct flavor *flavor)
 {
@@ -85,8 +93,9 @@ static enum cause filter_admission(const struct search *search, const struct fla
     if (atoms_have(&queue->closed_flavors, flavor->name))
         return CAUSE_FLAVOR_CLOSED;
     bool may_wait = job_is(search->job, ADMISSION_PENDING) || job_has_only_quota(search->job);
-    return !may_wait && atoms_have(&queue->checked_flavors, flavor->name) ? CAUSE_FLAVOR_CHECKED
-                                                                          : CAUSE_NONE;
+    if (may_wait || !atoms_have(&queue->checked_flavors, flavor->name))
+        return CAUSE_NONE;
+    return has_passed_checks(search, flavor) ? CAUSE_NONE : CAUSE_FLAVOR_CHECKED;
 }
 
 static enum cause filter_flavor(const struct search *search, const struct flavor *flavor)

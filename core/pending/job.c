@@ -168,3 +168,16 @@ int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_
     }
     return set->least;
 }
+
+bool core_app_needs_checks(struct core *core, const struct app *app, atom_t pod_set)
+{
+    const struct pod_set *set = pod_set_find(app, pod_set);
+    if (!set || !set->pod_template || !job_is(app->gang, ADMISSION_DONE) ||
+        !app->queue->spec.checked_flavors.count)
+        return false;
+    SCOPED(choices_clear) choices_t choices = {0};
+    SCOPED(why_not_clear) struct why_not why = {0};
+    struct footprint member = set_template_example(app->gang, set);
+    choices_find(&core->flavors, &member, &choices, &why);
+    return VEC_ANY(entry, &why.failures, entry->failure.cause == CAUSE_FLAVOR_CHECKED);
+}

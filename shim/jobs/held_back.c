@@ -146,6 +146,37 @@ static bool has_outgrown_checks(const struct shim *shim, const struct job *job,
     return false;
 }
 
+static bool has_pod_that_awaits_checks(const struct job *job, const struct job_set *set)
+{
+    struct pod *pod = job_next_pod(job, NULL);
+    while (pod && (pod->job_set != set->name || pod_node(pod) ||
+                   pod->reason != REASON_WAITING_FOR_ADMISSION))
+        pod = job_next_pod(job, pod);
+    return pod != NULL;
+}
+
+/* A job may have been admitted with no flavor that its queue now has. Its new pods would wait for
+ * ever, since only a suspended job can pass checks. */
+static bool lacks_checks(const struct shim *shim, const struct job *job, struct buffer *message)
+{
+    if (job->stage != JOB_ADMITTED || job->mode != JOB_PODLESS)
+        return false;
+    VEC_EACH (set, &job->sets) {
+        /* An elastic job waits with the size that it had, which gets an empty set no flavor. */
+        int64_t pods = job->is_elastic ? job_set_least(job, set, &(int64_t){0})
+                                       : MIN(set->least, job_set_left(job, set));
+        if (!pods || !core_app_needs_checks(shim->core, job_gang_app(job->gang), set->name) ||
+            !has_pod_that_awaits_checks(job, set))
+            continue;
+        buffer_printf(message,
+                      "a pod of its pod set %s cannot start until the job has passed "
+                      "admission checks",
+                      set->name);
+        return true;
+    }
+    return false;
+}
+
 static bool has_pod_on_node(const struct job *job)
 {
     struct pod *pod = job_next_pod(job, NULL);
@@ -171,7 +202,7 @@ const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct bu
     /* Its group may come after its admission. */
     if (!job_next_pod(job, NULL) && check_pod_group(shim, job, message))
         return "Inadmissible";
-    if (has_outgrown_checks(shim, job, message))
+    if (has_outgrown_checks(shim, job, message) || lacks_checks(shim, job, message))
         return "Changed";
     if (job->stage == JOB_ADMITTED || !job_find_obstacle(shim, job, message))
         return NULL;

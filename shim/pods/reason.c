@@ -58,6 +58,9 @@ void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void 
     if (pod->binding == BINDING_BACKOFF)
         return;
     SCOPED_TEXT char *text = pod_describe_reason(pod, reason, message);
+    /* Its job may have to queue again for the checks. */
+    if (reason == WAIT_FOR_ADMISSION && pod->job_gang && !text_equal(pod->message, text))
+        job_gang_touch(context, pod->job_gang);
     pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
     if (reason == WAIT_UNSCHEDULABLE)
         pod_claims_note_unschedulable(context, pod);

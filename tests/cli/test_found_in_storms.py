@@ -2,7 +2,7 @@
 from device_manifests import (claim_template, device_class, from_template, gpu_node, resource_claim,
                               sharing)
 from harness import Case
-from job_manifests import job_set, ray_job, volcano_job
+from job_manifests import job_set, ray_cluster, ray_job, volcano_job
 from kueue_manifests import K, admission_check, checks, cluster_queue, group, kueue, via
 from manifests import (HOST, budget, deployment, job, node, pod, prefers, priority_class, resource,
                        restart, template)
@@ -11,8 +11,8 @@ CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 WHOLE = {"monoq.dev/gang": "true"}
 
 
-def approval(name, at):
-    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "controller": True}
+def approval(name, at, api="batch/v1", kind="Job"):
+    owner = {"apiVersion": api, "kind": kind, "name": name, "controller": True}
     return resource(K + "v1beta2", "Workload", name, at=at, meta={"ownerReferences": [owner]},
                     status={"admissionChecks": [{"name": "budget", "state": "Ready"}]})
 
@@ -80,3 +80,59 @@ class FoundInStorms(Case):
             job("j", 1, own_labels=via("q")),
             pod("big", 4, at=50, priorityClassName="p1", labels=via("q")), until="1h")
         self.assertEqual(report.starts("j"), [0, 2000])
+
+    def test_a_running_job_queues_for_checks_once_a_pod_can_start_no_other_way(self):
+        work = [node("a", 1, delete_at=200), node("b", 1), node("c", 1, at=200),
+                kueue("ResourceFlavor", "old"), kueue("ResourceFlavor", "new"),
+                admission_check("budget"), cluster_queue("q", group(old=4)),
+                cluster_queue("q", group(new=4), at=100, admissionChecksStrategy=checks(budget=[])),
+                job("j", 2, own_labels=via("q"))]
+        self.assertEqual(self.simulate(work, until="199s").nodes("j"), {"a": 1, "b": 1})
+        for more in [], restart(150):
+            report = self.simulate(work, more, approval("j", 600), until="20m")
+            self.assertEqual(report.starts("j"), [0, 0, 600, 600])
+
+    def test_a_job_that_was_admitted_with_no_pods_passes_its_checks_when_it_grows(self):
+        report = self.simulate(
+            node("n"), kueue("ResourceFlavor", "any"), admission_check("budget"),
+            cluster_queue("q", group(any=4), admissionChecksStrategy=checks(budget=[])),
+            job("j", 2, own_labels=via("q"), spec={"parallelism": 0}),
+            job("j", 2, own_labels=via("q"), at=100), approval("j", 600), until="20m")
+        self.assertEqual(report.starts("j"), [600, 600])
+
+    def test_workers_grow_from_none_only_into_a_flavor_whose_checks_their_job_has_passed(self):
+        def starts(pool):
+            def cluster(workers, **more):
+                return ray_cluster("r", template(), template(nodeSelector={"pool": pool}), workers,
+                                   labels=via("q"), annotations={K + "elastic-job": "true"}, **more)
+            return self.simulate(
+                [[node(name, 4, {"pool": name}),
+                  kueue("ResourceFlavor", name, nodeLabels={"pool": name})] for name in "ab"],
+                admission_check("budget"),
+                cluster_queue("q", group(a=4, b=4), admissionChecksStrategy=checks(budget=[])),
+                cluster(0), approval("r", 50, "ray.io/v1", "RayCluster"), cluster(2, at=100),
+                until="20m").starts("r")
+        self.assertEqual(starts("a"), [50, 100, 100])
+        self.assertEqual(starts("b"), [50])
+
+    def test_victims_for_quota_do_not_use_up_what_may_be_taken_from_the_only_node(self):
+        def work(into, **more):
+            return [node("x", 2), node("y", 2),
+                    [pod(f"{on}{i}", at=at, nodeSelector={HOST: on},
+                         labels={"app": "low", **into("b")})
+                     for on, at in (("x", 1), ("y", 5)) for i in range(2)],
+                    pod("owner", 2, at=100, nodeSelector={HOST: "x"}, **more)]
+
+        def named(queue):
+            return {"monoq.dev/queue": "root.team." + queue}
+        cohort = [kueue("ResourceFlavor", "any"),
+                  [cluster_queue(name, group(any=2), cohortName="team",
+                                 preemption={"reclaimWithinCohort": "Any"}) for name in "ab"]]
+        conf = '''queues = ({ name = "team"; max = "cpu=4"; queues = (
+            { name = "a"; guaranteed = "cpu=2"; }, { name = "b"; guaranteed = "cpu=2"; }); });'''
+        for report in (
+                self.simulate(cohort, work(via, labels=via("a")), until="10m"),
+                self.simulate(work(named, labels=named("a")), conf=conf, until="10m"),
+                self.simulate(CLASSES, budget("low", 2), conf=conf, until="10m",
+                              *work(named, labels=named("b"), priorityClassName="p1"))):
+            self.assertEqual((report.nodes("owner"), report.evictions()), ({"x": 1}, 2))
