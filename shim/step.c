@@ -261,7 +261,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     bool applied = !store_is_complete(&shim->store) || apply_changes(shim, PODS_IN_A_STEP_MAX);
     if (shim->options.standby)
         return shim_is_ready(shim) && has_changes(shim) ? now_ms : timers_next_ms(&shim->timers);
-    bool ready = shim_is_ready(shim) && !shim->stopping && sees_pods(shim->cluster);
+    bool is_blind = !sees_pods(shim->cluster);
+    bool ready = shim_is_ready(shim) && !shim->stopping && !is_blind;
     if (ready && applied)
         usage_begin(shim);
     /* What the last leader's record changes is applied before the first decision. */
@@ -294,7 +295,9 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     }
     if (ready && (has_changes(shim) || progress == PROGRESS_MORE || !explained || has_workloads))
         return now_ms;
-    int64_t timer_ms = timers_next_ms(&shim->timers);
+    /* No event says that a watch has had its time to catch up. */
+    int64_t timer_ms =
+        MIN(timers_next_ms(&shim->timers), is_blind ? now_ms + SECOND_MS / 4 : NEVER);
     if (!ready || progress != PROGRESS_IDLE)
         return timer_ms;
     return MIN(timer_ms, MIN(core_next_ms(shim->core), explain_ms(shim)));

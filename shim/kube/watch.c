@@ -273,7 +273,12 @@ bool watches_are_steady(const struct watches *watches, enum kind kind)
 bool watches_are_broken(const struct watches *watches, enum kind kind)
 {
     const struct watch *watch = &watches->each[kind];
-    return !is_healthy(watch) && clock_now_ms() - watch->listed_ms > SECOND_MS;
+    int64_t now_ms = clock_now_ms();
+    /* A watch that resumes after a failure is answered before it has caught up. */
+    bool follows_failure = watch->failed_ms && watch->sent_ms - watch->failed_ms < 2 * MINUTE_MS;
+    bool catches_up = follows_failure && now_ms - watch->sent_ms < 2 * SECOND_MS;
+    return is_healthy(watch) ? catches_up && now_ms - watch->listed_ms > 2 * SECOND_MS
+                             : now_ms - watch->listed_ms > SECOND_MS;
 }
 
 void watches_free(struct watches *watches)

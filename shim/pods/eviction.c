@@ -6,6 +6,9 @@
 #include "shim/apps/job.h"
 #include "shim/store/condition.h"
 
+/* An eviction that got a server error may have happened. The watch gets this long to show it. */
+enum { IN_DOUBT_MS = 15 * SECOND_MS };
+
 void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node)
 {
     if (atom_assign(&pod->nominated, node))
@@ -133,7 +136,8 @@ static void stop_sparing(struct timer *timer, void *context)
                 &CONTAINER_OF(timer, struct pod_rare, spared)->pod->object);
 }
 
-void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
+/* The waiting work takes no other victim for at least `pause_ms`. */
+static void give_up(struct shim *shim, struct pod *victim, const char *why, int64_t pause_ms)
 {
     struct object *object = &victim->object;
     struct pod_rare *rare = pod_ensure_rare(victim);
@@ -156,11 +160,16 @@ void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
         return;
     *until_ms = shim->now_ms +
                 backoff_ms(job ? job->progress->refusals++ : pod_ensure_rare(pod)->refusals++,
-                           SECOND_MS, MINUTE_MS);
+                           pause_ms, MINUTE_MS);
     store_touch(&shim->store, beneficiary);
     outbox_event(shim, beneficiary, EVENT_WARNING, "EvictionRefused",
                  "The plan to make room was given up, since %s cannot be evicted: %s", object->key,
                  why);
+}
+
+void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
+{
+    give_up(shim, victim, why, SECOND_MS);
 }
 
 /* A conflict over the uid means that the pod has gone. Any other leaves it running, as when too
@@ -226,6 +235,8 @@ static void on_eviction_reply(struct shim *shim, struct object *object, const st
                      strstr(reply->message, "more than one PodDisruptionBudget");
     if (is_budget && pod_rare(pod)->overrides_budget && pod_rare(pod)->eviction_cause)
         begin_deletion(shim, pod);
+    else if (!is_budget && (reply->status == 0 || reply->status >= 500))
+        give_up(shim, pod, reply->message, IN_DOUBT_MS);
     else
         eviction_refused(shim, pod, reply->message);
 }

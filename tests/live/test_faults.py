@@ -202,6 +202,17 @@ class NetworkFaults(Faults):
         self.await_fates("urgent", QUEUE)
         self.assertEqual(self.proxy.asked("write", "eviction"), [])
 
+    def test_an_eviction_in_doubt_is_not_followed_at_once_by_another(self):
+        self.begin(Gateway)
+        self.proxy.rule = lambda each: each.refuse(500) if each.resource == "eviction" \
+            else each.forward()
+        self.plane.create([priority_class(self.ns, 1000)])
+        urgent = self.pod("urgent", QUOTA - EARLY + 1, priorityClassName=self.ns)
+        wait_for(lambda: self.try_to_create(urgent), "the PriorityClass")
+        began = time.monotonic()
+        wait_for(lambda: len(self.events("EvictionRefused")) > 1, "a second victim")
+        self.assertGreater(time.monotonic() - began, 10)
+
     def test_a_snapshot_outlasts_throttling(self):
         self.begin(Gateway)
         refusals = iter([True] * 2)
