@@ -92,6 +92,7 @@ struct time_request pod_time_request(const struct shim *shim, const struct pod *
     request.is_service |=
         !*job && owners.incomplete &&
         (keeps_pods_running(owners.missing_kind) || owners.missing_kind == KIND_REPLICA_SET);
+    request.awaits_job = owners.incomplete && kind_is_job(owners.missing_kind);
     if (*job) {
         struct time_request above = request_of_job_itself(shim, *job);
         request.other_ms = shortest_of(&above);
@@ -129,9 +130,11 @@ struct time_terms time_terms_of(const struct shim *shim, const struct time_reque
                                 const char *queue)
 {
     struct queue_times times = times_for(shim, request, queue);
+    /* Others would count on a default's stop, and then it could not be taken back. */
+    bool may_have_limit = shortest_of(request) || request->awaits_job;
     return (struct time_terms){request->own_ms, request->deadline_ms,
-                               shortest_of(request) ? times.max_ms : times.default_ms,
-                               request->fault != NULL};
+                               may_have_limit ? times.max_ms : times.default_ms,
+                               request->fault || request->awaits_job};
 }
 
 /* If every template has a limit, the job has the time for all its completions to use theirs. */

@@ -14,6 +14,7 @@ struct time_request {
         other_ms; /* The shortest limit that is kept elsewhere: a pod's job's, or a job's pods'. */
     const char *fault;
     bool is_service;
+    bool awaits_job; /* A job above it has not been delivered, and may declare a limit. */
 };
 
 /* Adds what one object declares, but for its activeDeadlineSeconds. */
