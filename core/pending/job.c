@@ -12,6 +12,14 @@ static void count_in_mix(struct core *core, const struct workload *gang, bool ha
         set_template_count_in_mix(core, set, has_no_pods ? set->least : 0);
 }
 
+/* A job that waits again has no place under max_applications, as it would have none at a restart.
+ */
+static void give_up_place(struct core *core, struct workload *gang)
+{
+    gang->unit.app->has_run = false;
+    unit_release(core, &gang->unit);
+}
+
 static void set_admission(struct core *core, struct workload *gang, enum admission admission)
 {
     count_in_mix(core, gang, admission != ADMISSION_DONE);
@@ -21,11 +29,8 @@ static void set_admission(struct core *core, struct workload *gang, enum admissi
         return;
     gang->admission = admission;
     gang_touch(core, gang->unit.app);
-    if (admission == ADMISSION_PENDING) {
-        /* It gives up its place under max_applications, as it would at a restart. */
-        gang->unit.app->has_run = false;
-        unit_release(core, &gang->unit);
-    }
+    if (admission == ADMISSION_PENDING)
+        give_up_place(core, gang);
     if (is_in_line) {
         list_append(&gang->unit.app->waiting, &job->footprint.in_app);
         job->reported = 0;
@@ -87,6 +92,9 @@ void job_set(struct core *core, struct workload *gang, const struct gang_spec *s
             .waits_for_preferred = job->waits_for_preferred, .owner = job->owner});
     if (gang->unit.progress || job->admission != ADMISSION_PENDING)
         unit_progress_ensure(&gang->unit)->admitted_ms = job->admitted_ms;
+    /* The shim may have withdrawn the gang between the job's run and its wait. */
+    if (!old && job->admission == ADMISSION_PENDING && gang->unit.app->has_run)
+        give_up_place(core, gang);
     set_admission(core, gang, job->admission);
 }
 
