@@ -94,7 +94,9 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     requirements_set(&pod->footprint.requirements, assignment);
     eclass_remove(core, pod);
     unit_forget(core, pod);
-    core->plans_outdated = plans_outdated;
+    /* Once a deleted member needs no replacement, other plans may count on its room. */
+    const struct pod_set *set = pod_set_of(&pod->footprint);
+    core->plans_outdated = plans_outdated || (set && set->stopping);
     pod_info_set_news(core, pod, NULL);
     time_limit_start(&pod->footprint.limit, core->now_ms);
     footprint_choose_devices(core, &pod->footprint, assignment, node);

@@ -5,6 +5,17 @@
 /* Each plan removes those that it may use, so a large service's would cost its size squared. */
 enum { SHARED_RESERVATIONS_MAX = 16 };
 
+/* Once a deleted replica needs no replacement, other plans may count on its room. */
+static void count_arrival(struct core *core, struct service *service)
+{
+    service->placed++;
+    core->plans_outdated =
+        core->plans_outdated ||
+        LIST_ANY(each, &core->leaving, struct pod_info_rare, leaving,
+                 each->pod->service == service &&
+                     each->pod->footprint.disruption->replicas == service->placed);
+}
+
 void service_join(struct core *core, struct pod_info *pod, atom_t name)
 {
     if (!name || !pod->footprint.app)
@@ -16,7 +27,8 @@ void service_join(struct core *core, struct pod_info *pod, atom_t name)
         service->name = atom_hold(name);
     }
     if (pod->footprint.node) {
-        service->placed += !pod->footprint.terminating;
+        if (!pod->footprint.terminating)
+            count_arrival(core, service);
         if (!service->queued_ms || pod->queued_ms < service->queued_ms)
             service->queued_ms = pod->queued_ms;
         return;
@@ -47,7 +59,7 @@ void service_note_binding(struct core *core, struct pod_info *pod)
 {
     if (!pod->service)
         return;
-    pod->service->placed++;
+    count_arrival(core, pod->service);
     if (pod_info_rare(pod)->vacancy)
         vacancy_fill(core, pod_info_rare(pod)->vacancy);
     list_remove(&pod->rare->in_service);
