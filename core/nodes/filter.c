@@ -75,6 +75,23 @@ static bool is_first_of_its_kind(const struct shape *shape, const struct footpri
             (check->counts->by_domain.size || !selector_group_has(check->counts->group, pod)));
 }
 
+/* The pod that room is reserved for may never come, so that room meets no affinity of another
+ * application. It does for a pod of the same kind, which could as well be the first. */
+static bool has_company(const struct shape *shape, const struct domain_counts *counts,
+                        const struct footprint *pod, atom_t domain)
+{
+    int64_t all = counts_get(&counts->by_domain, domain);
+    if (!all || all > counts_get(&counts->reserved, domain) ||
+        selector_group_has(counts->group, pod))
+        return all > 0;
+    SCOPED_VEC footprints_t members =
+        selector_group_members(&shape->nodes->topology.groups, counts->group);
+    shape->nodes->work += members.count;
+    return VEC_ANY(each, &members,
+                   (*each)->app == pod->app && (*each)->node && !(*each)->is_removed &&
+                       labels_get(&(*each)->node->spec.labels, counts->topology_key) == domain);
+}
+
 struct filter_failure filter_neighbours(const struct shape *shape, const struct footprint *pod,
                                         const struct node *node)
 {
@@ -90,7 +107,7 @@ struct filter_failure filter_neighbours(const struct shape *shape, const struct 
             return FAILS(CAUSE_TOPOLOGY_LABEL, key);
         if (kind == RULE_SPREAD && !keeps_spread(check, pod, domain))
             return FAILS(CAUSE_SPREAD, key);
-        if (kind == RULE_AFFINITY && !counts_get(&check->counts->by_domain, domain) &&
+        if (kind == RULE_AFFINITY && !has_company(shape, check->counts, pod, domain) &&
             !is_first_of_its_kind(shape, pod))
             return FAILS(CAUSE_AFFINITY, key);
     }

@@ -72,6 +72,16 @@ static void add_in_domain(struct domain_counts *counts, const struct node *node,
         counts_add(&counts->by_domain, domain, delta);
 }
 
+static void count_member(struct domain_counts *counts, const struct footprint *member, int sign)
+{
+    atom_t domain = labels_get(&member->node->spec.labels, counts->topology_key);
+    if (!domain)
+        return;
+    counts_add(&counts->by_domain, domain, sign);
+    if (member->kind == FOOTPRINT_RESERVATION)
+        counts_add(&counts->reserved, domain, sign);
+}
+
 static bool counts_member(const struct domain_counts *counts, const struct footprint *member)
 {
     if (counts->kind != COUNT_SPREAD)
@@ -103,7 +113,7 @@ static struct domain_counts *find_or_add_counts(struct topology_counts *topology
     SCOPED_VEC footprints_t members = selector_group_members(&topology->groups, group);
     VEC_EACH (pod, &members) {
         if ((*pod)->node && !(*pod)->is_removed && counts_member(counts, *pod))
-            add_in_domain(counts, (*pod)->node, 1);
+            count_member(counts, *pod, 1);
     }
     return counts;
 }
@@ -130,6 +140,7 @@ void domain_counts_drop(struct topology_counts *topology, struct domain_counts *
     scope_drop(counts->scope);
     atom_drop(counts->topology_key);
     counts_clear(&counts->by_domain);
+    counts_clear(&counts->reserved);
     VEC_CLEAR(&counts->dependents);
     list_remove(&counts->grown);
     free(counts);
@@ -171,7 +182,7 @@ void topology_count(const struct footprint *pod, int sign)
     VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if (counts_member(*counts, pod))
-                add_in_domain(*counts, pod->node, sign);
+                count_member(*counts, pod, sign);
         }
     }
 }

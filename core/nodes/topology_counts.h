@@ -31,6 +31,7 @@ struct domain_counts {
     atom_t topology_key;
     struct spread_scope *scope;
     struct counts by_domain;
+    struct counts reserved; /* How many of the members in each domain are only reservations. */
     VEC(struct shape *) dependents; /* The shapes that one more pod here could help. */
     struct list_link grown;
 };

@@ -136,3 +136,14 @@ class FoundInStorms(Case):
                 self.simulate(CLASSES, budget("low", 2), conf=conf, until="10m",
                               *work(named, labels=named("b"), priorityClassName="p1"))):
             self.assertEqual((report.nodes("owner"), report.evictions()), ({"x": 1}, 2))
+
+    def test_room_that_is_held_for_a_pod_meets_no_affinity_for_it(self):
+        beside = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+            {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": "zone"}]}}
+        report = self.simulate(
+            CLASSES, node("a", 4, {"zone": "z"}), node("b", 1, {"zone": "z"}),
+            pod("low", 4, terminationGracePeriodSeconds=60),
+            pod("db", 4, at=100, priorityClassName="p1", labels={"app": "db"}),
+            pod("side", 1, at=100, affinity=beside), until="10m")
+        self.assertGreaterEqual(report.starts("db")[0], 160)
+        self.assertEqual(report.starts("side"), report.starts("db"))

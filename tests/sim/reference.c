@@ -101,6 +101,14 @@ static bool is_in_scope(const struct footprint *pod, const struct pod_rule *rule
            (!rule->honor_taints || !taints_barring(&node->spec.taints, &rules->tolerations));
 }
 
+/* Room that is reserved for another application's pod meets no affinity for other kinds of pods. */
+static bool is_too_unsure(const struct core *core, const struct footprint *pod,
+                          const struct pod_rule *rule, const struct footprint *other)
+{
+    return rule->kind == RULE_AFFINITY && other->kind == FOOTPRINT_RESERVATION &&
+           other->app != pod->app && !is_about(core, rule, pod);
+}
+
 /* The pods that the rule is about, in the domain or, if that is NULL, in any. */
 static int64_t count_near(const struct core *core, const struct footprint *pod,
                           const struct pod_rule *rule, atom_t domain)
@@ -112,7 +120,7 @@ static int64_t count_near(const struct core *core, const struct footprint *pod,
             continue;
         EACH_ON_NODE (other, *node)
             count += other != pod && !(is_spread(rule) && other->terminating) &&
-                     is_about(core, rule, other);
+                     !is_too_unsure(core, pod, rule, other) && is_about(core, rule, other);
     }
     return count;
 }
