@@ -217,6 +217,10 @@ static bool play_those_ahead(struct line_trial *trial)
     struct core *core = trial->core;
     struct equivalence_class own = *trial->subject->eclass, *next = NULL;
     own.ready = (struct ordered_link){0};
+    /* Whether it would borrow, and so its queue's turn, goes by what it asks for now. */
+    SCOPED(choices_clear) choices_t choices = {0};
+    choices_find(&core->flavors, &trial->subject->footprint, &choices, NULL);
+    own.choices = choices;
     pending_set_head(core, &own, trial->subject);
     while ((next = pending_next(core)) != &own && core->nodes.work < trial->work_limit) {
         size_t victims = trial->victims.count;
