@@ -38,8 +38,10 @@ static void review(struct shim *shim, struct node_object *node)
 {
     SCOPED(resources_clear) resources_t room = {0};
     bool is_needed = core_node_reservations(shim->core, node->object.name, &room);
-    /* A first demand pod waits like the annotations, also on a node that has those already. */
-    if (node->is_reserved && (!is_needed || node->demand))
+    /* A first demand pod waits like the annotations, also on a node that has those already. But a
+     * new leader takes over the last one's at once, or it would be deleted as a stray. */
+    bool is_new_leader = shim->now_ms < shim->deciding_since_ms + RESERVED_AFTER_MS;
+    if (node->is_reserved && (!is_needed || node->demand || is_new_leader))
         update(shim, node);
     else if (node->is_reserved ? !room.count : !is_needed)
         timer_cancel(&shim->timers, &node->timer);
